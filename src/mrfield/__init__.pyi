@@ -1,0 +1,9 @@
+from . import inference as inference
+from . import io as io
+from . import model as model
+from . import plots as plots
+from .learning.fitted import Model as Model
+from .progress import Progress as Progress
+from .segmentation.result import Segmentation as Segmentation
+from .segmentation.segment import segment as segment
+from .segmentation.simulate import simulate as simulate
