@@ -1,0 +1,1 @@
+"""Benchmarks of mrfield beside its peers: ``python -m benchmarks --help``."""
