@@ -1,0 +1,1 @@
+"""One module for each command. A command returns a true value if it failed."""

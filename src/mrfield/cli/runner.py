@@ -1,0 +1,166 @@
+"""Running a task on each input: checking first, and writing all or nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mrfield
+from mrfield.cli import destinations, messages, summaries
+from mrfield.cli.destinations import ArrayOutput, DocumentOutput, Output, destination, for_input
+from mrfield.cli.jobs import Companion, Outcome, Task, jobs_of, read_input, time_position
+from mrfield.cli.options import Reading
+from mrfield.cli.summaries import Record
+
+if TYPE_CHECKING:
+    from mrfield.io import Scan
+
+
+@dataclass
+class Batch:
+    """The inputs and outputs of one command.
+
+    Attributes
+    ----------
+    outputs
+        All that the command offers. Those without a path are not wanted.
+    summary
+        From ``--summary``: one file for the batch, unless it names a file for each input.
+    companions
+        Images to read on each input's grid. Their paths may hold ``{name}``.
+    protected
+        Other files that the command reads, which must not be overwritten.
+    indices
+        Whether the inputs are label images, whose palettes are ignored.
+    reader
+        Stands in for the image reader, for inputs of another kind.
+    """
+
+    inputs: Sequence[Path]
+    outputs: Sequence[Output]
+    reading: Reading = field(default_factory=Reading)
+    summary: Path | None = None
+    companions: Sequence[Companion] = ()
+    protected: Sequence[Path | None] = ()
+    indices: bool = False
+    reader: Callable[[Path], Scan] | None = None
+    quiet: bool = False
+
+    def run(self, task: Task) -> int:
+        """Do `task` for every input, and return how many of them failed."""
+        summary = DocumentOutput("summary", self.summary, summaries.SUFFIXES, once=True)
+        wanted = [output for output in (*self.outputs, summary) if output.path is not None]
+        destinations.check_plan(wanted, self.inputs)
+        with destinations.folders_made(self._folders(wanted)):
+            self._check_paths(wanted)
+            combined = self.summary if len(self.inputs) > 1 and _is_shared(summary) else None
+            if combined:
+                wanted.remove(summary)
+            records = [self._attempt(task, source, wanted) for source in self.inputs]
+            if combined:
+                with mrfield.io.Outputs() as files:
+                    summaries.write(files.stage(combined), records)
+        failures = sum("failure" in record.facts for record in records)
+        if failures and len(records) > 1:
+            messages.error(f"{failures} of {len(records)} inputs failed")
+        return failures
+
+    def _folders(self, wanted: list[Output]) -> list[Path]:
+        """Folders are made for a batch's files, but a typing slip in one path is an error."""
+        per_input = [o for o in wanted if destinations.is_per_input(Path(str(o.path)))]
+        folders = [destination(o, source, None).parent for o in per_input for source in self.inputs]
+        return list(dict.fromkeys(folders))
+
+    def _check_paths(self, wanted: list[Output]) -> None:
+        templates = [self.reading.mask, *(each.path for each in self.companions)]
+        sides = [for_input(path, source) for path in templates if path for source in self.inputs]
+        self._sources = mrfield.io.Inputs([*self.inputs, *sides, *filter(None, self.protected)])
+        targets = (destination(output, source, None) for output in wanted for source in self.inputs)
+        for target in dict.fromkeys(targets):
+            mrfield.io.check_path(target, self._sources)
+
+    def _attempt(self, task: Task, source: Path, wanted: list[Output]) -> Record:
+        try:
+            record = self._process(task, source, wanted)
+        except Exception as error:
+            return Record.of_failure(source, messages.failure(error, source))
+        wanted[:] = [output for output in wanted if not _is_shared(output)]
+        return record
+
+    def _process(self, task: Task, source: Path, wanted: list[Output]) -> Record:
+        read = self.reader or (lambda path: read_input(path, self.reading, indices=self.indices))
+        scan = read(source)
+        targets = {output: destination(output, source, scan) for output in wanted}
+        for output, target in targets.items():
+            mrfield.io.check_path(target, self._sources)
+            if isinstance(output, ArrayOutput):
+                channels = 2 if output.channels else None
+                mrfield.io.check_format(target, scan, output.dtype, channels=channels)
+        mask = self.reading.mask and for_input(self.reading.mask, source)
+        companions = [
+            replace(c, path=c.path and for_input(c.path, source)) for c in self.companions
+        ]
+        jobs = jobs_of(scan, mask, companions)
+        for sentence in scan.notes:
+            messages.note(f"{source}: {sentence}")
+        outcomes = [task(job) for job in jobs]
+        record = Record.of(source, outcomes, timed=scan.time_axis is not None)
+        with mrfield.io.Outputs() as files:
+            for output, target in targets.items():
+                _write(files.stage(target), output, scan, outcomes, record)
+        self._tell(source, scan, outcomes, targets)
+        return record
+
+    def _tell(
+        self, source: Path, scan: Scan, outcomes: list[Outcome], targets: dict[Output, Path]
+    ) -> None:
+        say = (lambda _: None) if self.quiet else messages.say
+        say(f"{source}: {_describe(scan)}")
+        for frame, outcome in enumerate(outcomes):
+            where = "" if scan.time_axis is None else f"frame {frame}: "
+            say("  " + (where + outcome.report).replace("\n", "\n  "))
+            for sentence in outcome.notes:
+                messages.note(f"{source}: {where}{sentence}")
+        for output, target in targets.items():
+            say(f"  wrote the {output.name} to {target}")
+
+
+def _is_shared(output: Output) -> bool:
+    once = isinstance(output, DocumentOutput) and output.once
+    return once and output.path is not None and not destinations.is_per_input(output.path)
+
+
+def _write(path: Path, output: Output, scan: Scan, outcomes: list[Outcome], record: Record) -> None:
+    """Arrays hold every frame of a time series, and documents show the first."""
+    if output.name == "summary":
+        summaries.write(path, record)
+    elif isinstance(output, DocumentOutput):
+        outcomes[0].products[output.name](path)
+    else:
+        frames = [outcome.products[output.name]() for outcome in outcomes]
+        if frames[0] is None:
+            raise ValueError(f"this estimator gives no {output.name}")
+        array = frames[0] if scan.time_axis is None else _stacked(frames, time_position(scan))
+        grid = scan if scan.channel_axis is None else scan.take(scan.channel_axis, 0)
+        mrfield.io.write(path, array, like=grid, nodata=output.nodata)
+
+
+def _stacked(frames: list[Any], axis: int) -> Any:
+    import numpy as np
+
+    return np.stack(frames, axis)
+
+
+def _describe(scan: Scan) -> str:
+    """What the input was taken to be, so that a wrong reading is seen."""
+    lengths = scan.along("ZYX", scan.data.shape)
+    kind = ("signal", "image", "volume")[len(lengths) - 1]
+    parts = [f"{' x '.join(map(str, lengths))} {kind}", str(scan.data.dtype)]
+    for letter, noun in (("C", "channels"), ("T", "frames")):
+        parts += [f"{count} {noun}" for count in scan.along(letter, scan.data.shape)]
+    steps = scan.spacing or ()
+    if scan.unit or set(steps) != {1.0}:
+        parts.append(f"spacing {' x '.join(f'{s:.4g}' for s in steps)} {scan.unit or ''}".strip())
+    return ", ".join(parts)

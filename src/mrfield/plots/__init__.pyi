@@ -1,0 +1,1 @@
+from .segmentation import segmentation_figure as segmentation_figure
