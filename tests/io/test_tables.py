@@ -21,6 +21,7 @@ def read(tmp_path, text, **options):
         "sep=;\nx;y;z\n1.200,5;2;-3,25\n4;5,125;6",
         'Survey, May,,\n\nid, Z (m), Y (m), X (m)\na,-3.25,2,"1,200.5"\nb,6,5.125,4\n,,,\n',
         "Höhen\nEasting\tNorthing\tElevation\n1 200,5\t2\t-3,25\n4\t5,125\t6\n".encode("cp1252"),
+        "x,y,z\nm,m,m\n1200.5,2,-3.25\n4,5.125,6\n",
         "1200.5,2,-3.25\r4,5.125,6\r",
         "1200,5;2;-3,25\n4;5,125;6\n",
         "# x y z\n  1.2005e3   2  -3.25\n4 5.125 6\n",

@@ -143,6 +143,8 @@ def _body(lines: list[str], delimiter: str, header: _Row, picks: list[int]) -> l
         if len(cells) <= max(picks) or "".join(cells[width:]).strip():
             raise ValueError(f"line {line} has {len(cells)} cells where {width} are expected")
         rows.append(_Row(line, [cells[pick] for pick in picks]))
+    if rows and not re.search(r"\d", "".join(rows[0].cells)):
+        del rows[0]  # A row of units under the headings.
     if not rows:
         raise ValueError("it has headings but no points")
     return rows

@@ -9,12 +9,14 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from numpy.typing import NDArray
 
 from mrfield.plots.colours import OUTSIDE, displayable
 from mrfield.plots.views import View
 
 _PANEL_INCHES = 3.8
+_MARGIN_INCHES = 0.1
 _TALLEST_PANEL = 1.6
 # A plane more elongated than this is stretched, or nothing could be seen in it.
 _MOST_ELONGATION = 12
@@ -22,7 +24,10 @@ _MOST_ELONGATION = 12
 
 def new_figure(width: float, height: float, title: str | None) -> Figure:
     """An empty figure of a size in inches, with a title that is shown as typed."""
-    figure = Figure(figsize=(width, height + (0.3 if title else 0)), dpi=130, layout="constrained")
+    height += 0.3 if title else 0
+    margin = _MARGIN_INCHES / height
+    layout = ConstrainedLayoutEngine(rect=(0, margin, 1, 1 - 1.5 * margin))
+    figure = Figure(figsize=(width, height), dpi=130, layout=layout)
     if title:
         figure.suptitle(title, parse_math=False)
     return figure
@@ -35,7 +40,7 @@ def panel_grid(
     heights = [min(_proportion(view), _TALLEST_PANEL) for view in views]
     shrink = 1 if len(views) == 1 else 0.8
     width, height = _PANEL_INCHES * shrink * np.array([len(headings), sum(heights)])
-    figure = new_figure(width + 0.3, height + 1.1, title)
+    figure = new_figure(width + 0.3, height + 1.2, title)
     grid = figure.subplots(len(views), len(headings), squeeze=False, height_ratios=heights)
     for row, view in zip(grid, views, strict=True):
         row[0].set_ylabel(view.caption.replace(", ", "\n"), fontsize="small")
