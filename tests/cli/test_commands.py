@@ -68,6 +68,7 @@ def test_transparent_pixels_are_outside_unless_filled(mrfield_command):
         ("segment in.png -k 2 -o l.png --model in.png", 1, "in.png"),
         ("segment in.png -k 2 -o l.png --spacing wide", 2, "one number for each axis"),
         ("segment in.png -k two -o l.png", 2, "two"),
+        ("segment in.png -o l.png", 1, "--classes"),
         ("segment in.png -k 2", 2, "--output"),
         ("simulate -o noisy.png", 1, "PNG cannot hold fractions"),
         ("simulate -o noisy.tif --shape 0 4", 1, "positive lengths"),

@@ -222,3 +222,13 @@ def test_bare_companions_take_their_axes_from_the_image(tmp_path):
     assert io.read_aligned(tmp_path / "guide.npy", io.Scan(VOLUME[0])).axes == "YXC"
     thin = io.Scan(np.zeros((6, 7, 3)), "ZYX")
     assert io.read_aligned(tmp_path / "guide.npy", thin).axes == "ZYX"
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 7), (5, 1, 6), (5, 6, 1), (5, 6, 3), (3, 5, 6)])
+@pytest.mark.parametrize("suffix", [".tif", ".nii", ".ome.zarr"])
+def test_thin_arrays_keep_their_axes(tmp_path, shape, suffix):
+    scan = io.Scan(np.resize(VOLUME, shape), "ZYX"[-len(shape) :])
+    io.write(tmp_path / f"a{suffix}", scan.data, like=scan)
+    result = io.read(tmp_path / f"a{suffix}")
+    assert result.axes == scan.axes
+    assert_array_equal(result.data, scan.data, strict=True)

@@ -52,6 +52,16 @@ def test_a_cut_off_file_is_refused_or_lost_nothing(tmp_path, name):
     assert all(name in message for message in refusals)
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.nii.gz", "a.npz"])
+def test_a_changed_byte_fails_the_checksum(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    content = bytearray((tmp_path / name).read_bytes())
+    content[-200] ^= 1
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match="damaged"):
+        io.read(tmp_path / name)
+
+
 def absurd_png(path):
     io.write(path, NOISE[0])
     content = bytearray(path.read_bytes())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -105,7 +106,7 @@ class Batch:
         jobs = jobs_of(scan, mask, companions)
         for sentence in scan.notes:
             messages.note(f"{source}: {sentence}")
-        outcomes = [task(job) for job in jobs]
+        outcomes = [task(jobs[0]), *(_arrays_only(task(job), wanted) for job in jobs[1:])]
         record = Record.of(source, outcomes, timed=scan.time_axis is not None)
         with mrfield.io.Outputs() as files:
             for output, target in targets.items():
@@ -130,6 +131,12 @@ class Batch:
 def _is_shared(output: Output) -> bool:
     once = isinstance(output, DocumentOutput) and output.once
     return once and output.path is not None and not destinations.is_per_input(output.path)
+
+
+def _arrays_only(outcome: Outcome, wanted: list[Output]) -> Outcome:
+    """Let go of all of a frame's result that will not be written."""
+    arrays = {o.name: outcome.products[o.name]() for o in wanted if isinstance(o, ArrayOutput)}
+    return replace(outcome, products={name: partial(arrays.get, name) for name in arrays})
 
 
 def _write(path: Path, output: Output, scan: Scan, outcomes: list[Outcome], record: Record) -> None:

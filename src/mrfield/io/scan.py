@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from mrfield.io.lazy import take
 
 SPACE = "ZYX"
-MOST_COLOUR_CHANNELS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,13 +198,14 @@ def without(data: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
 
 def _evident_axes(shape: tuple[int, ...]) -> str:
     """The axes of a bare array: space, unless its first or last axis might be colour."""
-    if len(shape) > 3 or (len(shape) == 3 and any(map(_might_be_colour, shape[::2]))):
+    if len(shape) > 3 or (len(shape) == 3 and any(map(might_be_colour, shape[::2]))):
         return "?" * len(shape)
     return SPACE[len(SPACE) - len(shape) :]
 
 
-def _might_be_colour(length: int) -> bool:
-    return 1 < length <= MOST_COLOUR_CHANNELS
+def might_be_colour(length: int) -> bool:
+    """Whether an unnamed axis is short enough to be taken for channels."""
+    return 1 < length <= 4
 
 
 def _in_array_order(axes: str) -> str:

@@ -2,7 +2,6 @@
 
 import importlib.resources
 import shlex
-import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -12,9 +11,9 @@ import mrfield
 from mrfield.cli import messages
 from mrfield.cli.commands.segment import segment
 
-_SAMPLE = "cell.png"
-_CLASSES = 3
-_ABOUT = "a phase image of a cell in saline, bundled with scikit-image"
+_SAMPLE = "camera.png"
+_CLASSES = 4
+_ABOUT = "a photograph by Lav Varshney (CC0) that comes with scikit-image"
 
 
 def demo(
@@ -31,8 +30,8 @@ def demo(
     sample, bundled = output / _SAMPLE, importlib.resources.files("skimage.data") / _SAMPLE
     if sample.exists() and sample.read_bytes() != bundled.read_bytes():
         raise ValueError(f"{sample} exists and is not the sample; choose another folder with -o")
-    with mrfield.io.Outputs() as files, importlib.resources.as_file(bundled) as source:
-        shutil.copyfile(source, files.stage(sample))
+    with mrfield.io.Outputs() as files:
+        files.stage(sample).write_bytes(bundled.read_bytes())
     words = ["mrfield", "segment", sample, "--classes", _CLASSES, "-o", output]
     words += ["--probabilities", output, "--figure", output]
     messages.say(f"The sample is {_ABOUT}. Running:\n\n  {shlex.join(map(str, words))}\n")

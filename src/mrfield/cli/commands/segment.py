@@ -83,6 +83,8 @@ def segment(
     shared_model
         Fit the first input or frame only, and use its model for all the others.
     """
+    if classes is None and model is None:
+        raise ValueError("give the number of classes with --classes, or a saved --model")
     if model and shared_model:
         raise ValueError("--shared-model would have no effect with --model, which is not fitted")
     fitting = given(

@@ -29,14 +29,23 @@ def read(path: Path, request: Request) -> Scan:
     if opener is None:
         raise ValueError("it is not a PNG, JPEG or BMP file")
     with opener(path) as image:
+        image.verify()  # Decoding alone does not test a PNG's checksums.
+    with opener(path) as image:
         shape = (image.height, image.width)
-        limits.require_stored(path, shape, image.height * image.width / 8 / limits.DEFLATE_RATIO)
+        limits.require_stored(path, shape, image.height * image.width * _least_bytes_a_pixel(image))
         limits.require_loadable((*shape, len(image.getbands())), np.uint16)
         if getattr(image, "n_frames", 1) > 1:
             raise ValueError("it is animated; save its frames as a TIFF stack or a folder")
         deep = image.mode in ("RGB", "RGBA") and ";16B" in str(image.tile[0].args)
         data = _deep_colour(path) if deep else _pixels(image, request)
     return Scan(data, "YXC"[: data.ndim], format="picture")
+
+
+def _least_bytes_a_pixel(image: ImageFile.ImageFile) -> float:
+    if image.format == "JPEG":
+        return 1 / 8 / 64  # One bit for each block of 8x8.
+    packed = image.mode in ("1", "P") or image.tile[0].args in ("L;2", "L;4")
+    return (1 / 8 if packed else len(image.getbands())) / limits.DEFLATE_RATIO
 
 
 def _deep_colour(path: Path) -> NDArray[Any]:
@@ -92,4 +101,4 @@ def write(path: Path, scan: Scan) -> None:
 
         path.write_bytes(imagecodecs.png_encode(data))
     else:
-        Image.fromarray(data).save(path, format="PNG")
+        Image.fromarray(data).save(path, format="PNG", compress_level=3)

@@ -18,7 +18,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 from mrfield.io import limits, units
 from mrfield.io.formats import Request, load, split_name
 from mrfield.io.formats.colour import apply_alpha, apply_palette
-from mrfield.io.scan import MOST_COLOUR_CHANNELS, SPACE, Scan
+from mrfield.io.scan import SPACE, Scan, might_be_colour
 
 # Pixel scale, tie points, transformation, keys, nodata and rational polynomial coefficients.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 42113, 50844)
@@ -44,6 +44,8 @@ def read(path: Path, request: Request) -> Scan:
         parts = _choose_series(tif, request)
         data, axes = _load(path, parts)
         data, axes = _interpret_samples(tif, parts[0].keyframe, data, axes, request)
+        if axes == "SYX" and tif.is_shaped and "axes" not in (tif.shaped_metadata or [{}])[0]:
+            axes = "QYX"  # tifffile stores any three or four planes as colour.
         steps, unit = _calibration(tif, parts[0])
         kind = "ome-tiff" if tif.is_ome else "tiff"
     notes: tuple[str, ...] = ()
@@ -151,7 +153,9 @@ def _known_axes(axes: str, shape: tuple[int, ...]) -> str:
     axes = "".join(axis if axis in "ZYXCT" else "?" for axis in axes.replace("S", "C"))
     if axes.count("C") > 1:
         return axes.replace("C", "?", 1)
-    if axes in ("?YX", "?YXC") and ("C" in axes or shape[0] > MOST_COLOUR_CHANNELS):
+    if axes == "?YX" and might_be_colour(shape[-1]):
+        return "???"
+    if axes == "?YXC" or (axes == "?YX" and not might_be_colour(shape[0])):
         return axes.replace("?", "Z")
     return axes
 
@@ -213,10 +217,13 @@ def write(path: Path, scan: Scan) -> None:
         return
     big = scan.data.nbytes > _LARGEST_CLASSIC_TIFF
     options: dict[str, Any] = {"photometric": "minisblack", "bigtiff": big}
-    if "?" not in scan.axes:
+    if scan.axes == "???" and scan.data.shape[-1] == 3:
+        options["photometric"] = "rgb"
+    elif "?" not in scan.axes:
         scan = scan.arranged("TZCYX")
         dtype = scan.data.dtype.name
-        imagej = dtype in _IMAGEJ_TYPES and not big
+        # tifffile would take a width of 1 for the samples of an ImageJ pixel.
+        imagej = dtype in _IMAGEJ_TYPES and not big and scan.data.shape[-1] > 1
         if dtype in _OME_TYPES and (scan.format == "ome-tiff" or _asks_for_ome(path) or not imagej):
             options |= _ome_options(scan)
         elif imagej:
