@@ -114,11 +114,12 @@ def test_help_loads_no_array_library(arguments):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_does_not_wait_for_busy_threads(stop):
     program = """
-import signal, threading, time, mrfield.cli
+import concurrent.futures, signal, time, mrfield.cli
 def endless(*args, **options):
-    threading.Thread(target=time.sleep, args=[600]).start()
-    print("working", flush=True)
-    time.sleep(600)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        work = pool.submit(time.sleep, 600)
+        print("working", flush=True)
+        work.result()
 mrfield.segment = endless
 signal.signal(signal.SIGINT, signal.default_int_handler)
 mrfield.cli.main()

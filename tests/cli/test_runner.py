@@ -147,8 +147,9 @@ def test_grey_saved_as_colour_gives_the_grey_result():
 
 
 def test_messages_name_options_and_leave_file_names_alone(capsys):
-    reason = "cannot use dose=5.png:\n pass channel_axis=-1 or spacing=(1, 1, 1)"
+    reason = "cannot use dose=5.png:\n pass channel_axis=-1 or spacing=(1, 1, 1); raise max_sweeps."
     messages.failure(ValueError(reason), "\x1b[2Ja.png")
     assert capsys.readouterr().err == (
-        "error: \\x1b[2Ja.png: cannot use dose=5.png: pass --channel-axis -1 or --spacing 1,1,1\n"
+        "error: \\x1b[2Ja.png: cannot use dose=5.png: pass --channel-axis -1 or --spacing 1,1,1; "
+        "raise --max-sweeps.\n"
     )

@@ -14,6 +14,7 @@ from mrfield.cli.commands.segment import segment
 from mrfield.cli.commands.simulate import simulate
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
+_PATIENCE_SECONDS = 0.25
 COMMANDS: tuple[Callable[..., int | None], ...] = (segment, simulate, demo)
 
 app = App(
@@ -36,9 +37,6 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with messages.library_log():
             return FAILED if function(*bound.args, **bound.kwargs) else 0
-    except KeyboardInterrupt:
-        messages.error("interrupted")
-        return INTERRUPTED
     except Exception as error:
         messages.failure(error)
         return FAILED
@@ -46,23 +44,32 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     """The ``mrfield`` program."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.unraisablehook = _notice_lost_interrupt
-    status = run(sys.argv[1:])
-    if status == INTERRUPTED:
-        _leave_at_once()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+    sys.unraisablehook = _hide_lost_interrupt
+    try:
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        messages.error("interrupted")
+        os._exit(INTERRUPTED)  # An ordinary exit would wait for threads that are in a kernel.
     sys.exit(status)
 
 
-def _notice_lost_interrupt(unraisable: Any) -> None:
-    """Python drops a Ctrl-C that lands in a callback from the compiler."""
-    if isinstance(unraisable.exc_value, KeyboardInterrupt):
-        messages.error("interrupted")
-        _leave_at_once()
-    sys.__unraisablehook__(unraisable)
+def _interrupt(*_: object) -> NoReturn:
+    """Interrupt now, and again until that works.
+
+    One interrupt may be lost in a callback from the compiler, or end in a wait for a thread that
+    is compiling. Renaming and removing outputs is shielded from all of them.
+    """
+    if hasattr(signal, "setitimer"):
+        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+        signal.signal(signal.SIGINT, _interrupt)
+        signal.setitimer(signal.ITIMER_REAL, _PATIENCE_SECONDS)
+    raise KeyboardInterrupt
 
 
-def _leave_at_once() -> NoReturn:
-    """An ordinary exit would wait for threads that are inside a kernel."""
-    sys.stdout.flush()
-    os._exit(INTERRUPTED)
+def _hide_lost_interrupt(unraisable: Any) -> None:
+    if not isinstance(unraisable.exc_value, KeyboardInterrupt):
+        sys.__unraisablehook__(unraisable)

@@ -12,6 +12,7 @@ from typing import TextIO
 _EXPECTED = (ValueError, TypeError, OSError, MemoryError, RuntimeError, ImportError)
 # A keyword argument in a message from the library, such as spacing=(1, 1, 1).
 _KEYWORD = re.compile(r"(?<=[\s(`])([a-z][a-z_]+)=(\([^)]*\)|[^\s;)`]*)")
+_BARE_KEYWORD = re.compile(r"(?<![^\s])(max_sweeps|channel_axis)(?=[.,;]?(\s|$))")
 _FILE_NAME = re.compile(r"[/\\]|\.[a-zA-Z]{2,}")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -54,15 +55,18 @@ def _as_options(text: str) -> str:
         value = match[2].replace(" ", "").strip("()'\"")
         return f"--{match[1].replace('_', '-')} {value}".rstrip()
 
-    return _KEYWORD.sub(option, text)
+    return _BARE_KEYWORD.sub(lambda m: "--" + m[0].replace("_", "-"), _KEYWORD.sub(option, text))
 
 
 def _write(stream: TextIO, text: str) -> None:
     """File names may hold escape codes, or letters that the terminal lacks."""
     shown = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
-    stream.write(shown.encode(encoding, "backslashreplace").decode(encoding) + "\n")
-    stream.flush()
+    try:
+        stream.write(shown.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.flush()
+    except BrokenPipeError:  # Nobody reads the report any more, but the files are still wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class _Notes(logging.Handler):

@@ -54,8 +54,9 @@ def simulate(
         mrfield.io.check_format(path, grid, dtype)
         mrfield.io.check_path(path)
     options = given(classes=classes, beta=beta, noise=noise, connectivity=connectivity)
-    arrays = mrfield.simulate(tuple(shape), **options, **given(sweeps=sweeps, rng=rng))
+    image, labels = mrfield.simulate(tuple(shape), **options, **given(sweeps=sweeps, rng=rng))
     with mrfield.io.Outputs() as files:
-        for (path, _), array in zip(wanted, arrays, strict=False):
-            mrfield.io.write(files.stage(path), array, like=grid)
+        mrfield.io.write(files.stage(output), image, like=grid)
+        if truth:
+            mrfield.io.write(files.stage(truth), labels, like=grid)
     messages.say(f"wrote the image to {output}" + (f" and the truth to {truth}" if truth else ""))
