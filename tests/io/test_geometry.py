@@ -141,6 +141,27 @@ def test_geotiff_keeps_transform_and_projection(tmp_path):
         assert_array_equal(result.read(1), LABELS[0])
 
 
+def test_overviews_and_a_mask_band_are_no_slices(tmp_path):
+    with rasterio.open(geotiff(tmp_path / "a.tif", VOLUME[:1]), "r+") as raster:
+        raster.write_mask(LABELS[0] > 1)
+        raster.build_overviews([2])
+    scan = io.read(tmp_path / "a.tif")
+    assert (scan.axes, scan.spacing) == ("YX", (10, 30))
+    assert_array_equal(scan.mask, LABELS[0] > 1)
+
+
+def test_a_stack_that_a_gis_once_opened_is_still_a_stack(tmp_path):
+    io.write(tmp_path / "a.tif", VOLUME)
+    (tmp_path / "a.tif.aux.xml").write_text("<PAMDataset/>")
+    assert_array_equal(io.read(tmp_path / "a.tif").data, VOLUME)
+
+
+def test_a_mask_band_of_a_byte_raster_is_no_slice(tmp_path):
+    with rasterio.open(geotiff(tmp_path / "a.tif", LABELS[:1]), "r+") as raster:
+        raster.write_mask(LABELS[1] > 1)
+    assert_array_equal(io.read(tmp_path / "a.tif").mask, LABELS[1] > 1)
+
+
 def test_one_dark_band_is_not_nodata(tmp_path):
     colour = LABELS[:3].copy()
     colour[:, 0, 0] = colour[1, 1, 1] = 0

@@ -38,7 +38,11 @@ def read(path: Path, request: Request) -> Scan:
     """Read one series of a TIFF file with its axes and spacing."""
     with _refusing_damage(), tifffile.TiffFile(path) as tif:
         _require_every_segment(tif.pages.first)
-        if _is_georeferenced(path, tif.pages.first):
+        # GDAL would read only the first page of a stack.
+        if (
+            _is_georeferenced(path, tif.pages.first)
+            and tif.series[0].shape == tif.pages.first.shape
+        ):
             scan: Scan = load("geotiff").read(path, request)
             return scan
         parts = _choose_series(tif, request)
