@@ -1,0 +1,1 @@
+"""Compiled loops: arrays in, arrays out. The only code that imports numba."""
