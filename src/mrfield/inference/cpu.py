@@ -1,0 +1,86 @@
+"""Sweeps on the CPU: bands for the threads, each swept several times while it is in cache."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrfield.inference.layout import Layout
+from mrfield.kernels.simd import CACHE_LINE, LANES
+from mrfield.kernels.site import Field, Floats, Recipe, Stencil
+from mrfield.kernels.sweep import sweep_band
+from mrfield.parallel import parallel_map
+
+_NEAR_CACHE, _FAR_CACHE = 640 << 10, 8 << 20  # bytes that one thread may count on
+_LEAST_SWEEPS = 8  # on a cached band, to hide the trip to memory
+_LEAST_SHARE = 1 << 18  # label updates that are worth waking a thread for
+_MOST_SHARE = 1 << 29  # label updates between chances for Ctrl-C
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    memory = np.zeros(size + CACHE_LINE, np.float32)
+    skip = -memory.ctypes.data % CACHE_LINE // memory.itemsize
+    return memory[skip : skip + size].reshape(shape)
+
+
+class Cpu:
+    """The device whose memory is NumPy's."""
+
+    def __init__(self, layout: Layout, threads: int) -> None:
+        self._layout, self._threads = layout, threads
+
+    def zeros(self, size: int) -> Floats:
+        return aligned_zeros((size,))
+
+    def clear(self, array: Floats) -> None:
+        array.fill(0)
+
+    def upload(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array
+
+    def download(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array
+
+    def pick(self, array: Floats, rows: NDArray[np.int64], width: int) -> Floats:
+        return array.reshape(-1, width)[rows]
+
+    def sweep(
+        self,
+        field: Field,
+        stencils: Stencil,
+        recipe: Recipe,
+        keys: NDArray[np.uint32],
+        scales: Floats,
+    ) -> None:
+        layout = self._layout
+        steps = len(keys) * layout.colours
+        bands, depth = self._plan(recipe.classes, steps)
+        ends = [layout.count * band // bands for band in range(bands + 1)]
+
+        def run(job: tuple[tuple[int, int], tuple[int, int], int]) -> None:
+            sweep_band(field, stencils, recipe, layout.places, keys, scales, *job, layout.reach)
+
+        for first in range(0, steps, depth):
+            span = (first, min(first + depth, steps))
+            # Bands shrink at each step so as never to need each other; the seams then catch up.
+            slope = layout.reach if bands > 1 else 0
+            parallel_map(run, [(span, band, slope) for band in itertools.pairwise(ends)], bands)
+            if slope and span[1] - first > 1:
+                parallel_map(run, [(span, (end, end), -slope) for end in ends[:-1]], bands)
+
+    def _plan(self, classes: int, steps: int) -> tuple[int, int]:
+        """The number of bands, and how many steps to take on each before the threads meet."""
+        layout = self._layout
+        step_work = layout.count * LANES * classes
+        lag_bytes = layout.reach * layout.colours * LANES * 8 * classes
+        cached = max(_NEAR_CACHE // lag_bytes, _LEAST_SWEEPS * layout.colours)
+        most = max(min(cached, _FAR_CACHE // lag_bytes, steps, _MOST_SHARE // step_work), 1)
+        for bands in range(min(self._threads, layout.count), 1, -1):
+            depth = min(most, layout.count // bands // (2 * layout.reach) + 1)
+            if depth * step_work >= bands * _LEAST_SHARE:
+                return bands, depth
+        return 1, most

@@ -1,0 +1,67 @@
+"""Sweeps on an NVIDIA GPU. A chain's arrays stay there from its first sweep to its last."""
+
+import importlib
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrfield.inference.layout import Layout
+from mrfield.kernels.simd import LANES
+from mrfield.kernels.site import Field, Floats, Recipe, Stencil
+
+
+def require() -> ModuleType:
+    """The GPU's kernels, or an error that says what is missing."""
+    return importlib.import_module("mrfield.kernels.cuda")
+
+
+class Cuda:
+    """The device whose memory is the GPU's."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._gpu, self._layout = require(), layout
+        self._places = self.upload(layout.places.reshape(-1))
+
+    def zeros(self, size: int) -> Any:
+        array = self._gpu.device_array(size, np.float32)
+        self.clear(array)
+        return array
+
+    def clear(self, array: Any) -> None:
+        self._gpu.launch(self._gpu.clear, array.size, array)
+
+    def upload(self, array: NDArray[Any]) -> Any:
+        return self._gpu.to_device(array)
+
+    def download(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array.copy_to_host())
+
+    def pick(self, array: Any, rows: NDArray[np.int64], width: int) -> Floats:
+        picked = self._gpu.device_array(len(rows) * width, np.float32)
+        self._gpu.launch(self._gpu.pick_rows, picked.size, array, self.upload(rows), width, picked)
+        return self.download(picked).reshape(-1, width)
+
+    def sweep(
+        self,
+        field: Field,
+        stencils: Stencil,
+        recipe: Recipe,
+        keys: NDArray[np.uint32],
+        scales: Floats,
+    ) -> None:
+        kernel, count = self._gpu.colour_sweeper(recipe), self._layout.count
+        # Tuples travel with the launch, and their lengths let the compiler unroll every loop.
+        by_colour = [
+            (_tuples(offsets), _tuples(edge_offsets), tuple(stencils.weights))
+            for offsets, edge_offsets in zip(stencils.offsets, stencils.edge_offsets, strict=True)
+        ]
+        for key, scale in zip(map(tuple, keys), map(tuple, scales), strict=True):
+            for colour, stencil in enumerate(by_colour):
+                where = (self._places, colour * count, count, stencil)
+                self._gpu.launch(kernel, count * LANES, *field, *where, key, scale)
+
+
+def _tuples(table: NDArray[Any]) -> tuple[tuple[Any, ...], ...]:
+    return tuple(map(tuple, table))

@@ -1,0 +1,97 @@
+"""Gaussian noise on one channel or many."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrfield.model.noise.base import Table
+
+_FURTHEST = 1e12  # deviations; beyond this a squared distance would overflow float32
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """A mean and a full covariance for each class.
+
+    Attributes
+    ----------
+    means
+        Shape (K, channels).
+    covariances
+        Shape (K, channels, channels).
+    shared
+        Whether `refit` gives every class the same covariance.
+    resolution
+        A deviation that `refit` adds to each channel, so that no class shrinks to a point.
+    """
+
+    means: Table
+    covariances: Table
+    shared: bool = False
+    resolution: Table | float = 0.0
+
+    def __post_init__(self) -> None:
+        shape = np.shape(self.means)
+        if len(shape) != 2 or np.shape(self.covariances) != (*shape, shape[1]):
+            raise ValueError(
+                f"means of shape {shape} and covariances of shape {np.shape(self.covariances)} "
+                "are not (K, channels) and (K, channels, channels)"
+            )
+
+    @classmethod
+    def blank(cls, classes: int, values: Table, resolution: Table, *, shared: bool) -> Self:
+        """Classes that are all alike, as something to `refit`."""
+        spread = np.diag(values.var(axis=0) + resolution**2)
+        means = np.tile(values.mean(axis=0), (classes, 1))
+        return cls(means, np.tile(spread, (classes, 1, 1)), shared, resolution)
+
+    @property
+    def deviations(self) -> Table:
+        return np.sqrt(np.diagonal(self.covariances, axis1=1, axis2=2))
+
+    @property
+    def parameters(self) -> int:
+        classes, channels = self.means.shape
+        return classes * channels + (1 if self.shared else classes) * channels * (channels + 1) // 2
+
+    @cached_property
+    def _whitening(self) -> tuple[Table, Table]:
+        """For each class, the matrix that makes half a squared length the cost, and the rest."""
+        roots = np.linalg.cholesky(self.covariances)
+        log_scale = np.log(np.sqrt(2 * np.pi) * np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
+        return np.linalg.inv(roots) * np.sqrt(0.5), log_scale
+
+    def cost(self, values: Table) -> Table:
+        matrices, log_scale = self._whitening
+        by_channel = np.ascontiguousarray(values.T)  # long rows keep NumPy's loops vectorised
+        cost = np.empty((len(self.means), len(values)))
+        for row, mean, matrix, rest in zip(cost, self.means, matrices, log_scale, strict=True):
+            offsets = by_channel - mean[:, None]
+            white = matrix @ offsets if len(mean) > 1 else np.multiply(offsets, matrix, out=offsets)
+            np.clip(white, -_FURTHEST, _FURTHEST, out=white)
+            np.einsum("cn,cn->n", white, white, out=row)
+            row += rest
+        return cost.T
+
+    def refit(self, values: Table, weights: Table) -> Self:
+        by_channel, by_class = np.ascontiguousarray(values.T), np.ascontiguousarray(weights.T)
+        channels, sizes = len(by_channel), by_class.sum(axis=1)
+        means, scatters = self.means.copy(), np.zeros_like(self.covariances)
+        for k in np.flatnonzero(sizes > 1e-3):  # an empty class stays where it was
+            means[k] = by_channel @ by_class[k] / sizes[k]
+            offsets = by_channel - means[k, :, None]
+            scatters[k] = (offsets * by_class[k]) @ offsets.T
+        pooled = scatters.sum(axis=0) / sizes.sum()
+        if self.shared:
+            covariances = np.broadcast_to(pooled, scatters.shape)
+        else:  # a few pooled values steady the smallest classes
+            covariances = (scatters + channels * pooled) / (sizes[:, None, None] + channels)
+        floor = np.eye(channels) * (np.square(self.resolution) + 1e-9 * covariances)
+        return replace(self, means=means, covariances=covariances + floor)
+
+    def reordered(self, order: NDArray[np.intp]) -> Self:
+        """The same classes in another order."""
+        return replace(self, means=self.means[order], covariances=self.covariances[order])

@@ -1,0 +1,138 @@
+"""An image as users pass it, checked and seen as values on sites."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mrfield import checks
+from mrfield.model.energy import LazyCost
+from mrfield.model.lattice import Lattice
+from mrfield.model.noise import Noise
+from mrfield.model.noise.base import Table
+
+_LARGEST = 1e150  # a value whose square would overflow is no measurement
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Values on a grid.
+
+    Attributes
+    ----------
+    data
+        Shape (*shape, channels), in the user's own type. It may be a view of the user's array.
+    mask
+        True at the sites, or None if every cell is one.
+    spacing
+        The distance between cells along each axis.
+    missing
+        True where the data mean nothing, or None. NaN and infinity are missing anyway.
+    """
+
+    data: NDArray[Any]
+    mask: NDArray[np.bool_] | None
+    spacing: tuple[float, ...]
+    missing: NDArray[np.bool_] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        image: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        spacing: ArrayLike | None = None,
+        channel_axis: int | None = None,
+        nodata: float | None = None,
+    ) -> Self:
+        """Check the data options that all tasks share."""
+        array = checks.real_array("image", image)
+        axis = _checked_channel_axis(array.shape, channel_axis, spacing)
+
+        def channels_last(cells: NDArray[Any]) -> NDArray[Any]:
+            return cells[..., None] if axis is None else np.moveaxis(cells, axis, -1)
+
+        data = channels_last(array)
+        checks.fits_in_memory(data.nbytes, f"an image of shape {array.shape}")
+        missing = None
+        if np.ma.is_masked(image):
+            missing = channels_last(np.ma.getmaskarray(image)).any(axis=-1)
+        if nodata is not None:
+            blank = (data == checks.any_number("nodata", nodata)).all(axis=-1)
+            missing = blank if missing is None else missing | blank
+        shape = data.shape[:-1]
+        steps = checks.axis_spacing(spacing, len(shape))
+        return cls(np.ascontiguousarray(data), checks.site_mask(mask, shape), steps, missing)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the grid, without channels."""
+        return self.data.shape[:-1]
+
+    @property
+    def channels(self) -> int:
+        """The number of values at each cell."""
+        return int(self.data.shape[-1])
+
+    def detached(self) -> Self:
+        """A copy that later changes to the user's array cannot reach."""
+        return replace(self, data=self.data.copy())
+
+    def lattice(self, connectivity: int = 1, diagonal: float = 1.0) -> Lattice:
+        """The sites, joined to their neighbours."""
+        return Lattice(
+            self.shape,
+            mask=self.mask,
+            spacing=self.spacing,
+            connectivity=connectivity,
+            diagonal=diagonal,
+        )
+
+    def values(self, cells: slice = slice(None)) -> tuple[Table, NDArray[np.bool_]]:
+        """Some cells of the flattened grid: their values, and which are sites with data."""
+        values = self.data.reshape(-1, self.channels)[cells].astype(np.float64)
+        known = np.ones(len(values), bool)
+        if self.data.dtype.kind == "f":
+            for channel in values.T:
+                known &= np.abs(channel) < _LARGEST
+        if self.mask is not None:
+            known &= self.mask.reshape(-1)[cells]
+        if self.missing is not None:
+            known &= ~self.missing.reshape(-1)[cells]
+        return values, known
+
+    def cost(self, noise: Noise) -> LazyCost:
+        """The cost of each class at each cell; zero where there are no data."""
+
+        def rows(cells: slice) -> Table:
+            values, known = self.values(cells)
+            if known.all():
+                return noise.cost(values)
+            cost = np.zeros((len(noise.means), len(values)))
+            for row, computed in zip(cost, noise.cost(values[known]).T, strict=True):
+                row[known] = computed
+            return cost.T
+
+        return LazyCost(len(noise.means), rows)
+
+
+def _checked_channel_axis(
+    shape: tuple[int, ...], channel_axis: int | None, spacing: ArrayLike | None
+) -> int | None:
+    ndim = len(shape)
+    if channel_axis is not None:
+        if not 2 <= ndim <= 4:
+            raise ValueError(f"an image with channels has 2 to 4 axes, but its shape is {shape}")
+        return checks.whole_number("channel_axis", channel_axis, -ndim, ndim - 1)
+    if ndim > 3:
+        raise ValueError(
+            f"an image has at most 3 spatial axes, but its shape is {shape}; "
+            "if one axis holds channels, name it with channel_axis"
+        )
+    if ndim == 3 and shape[-1] in (3, 4) and min(shape[:2]) > 4 and np.asarray(spacing).size != 3:
+        raise ValueError(
+            f"is the image of shape {shape} in colour, or a volume? Pass channel_axis=-1 for "
+            "colour, or spacing=(1, 1, 1) for a volume"
+        )
+    return None
