@@ -4,6 +4,7 @@ from . import model as model
 from . import plots as plots
 from .learning.fitted import Model as Model
 from .progress import Progress as Progress
+from .segmentation.measurement import Measurement as Measurement
 from .segmentation.result import Segmentation as Segmentation
 from .segmentation.segment import segment as segment
 from .segmentation.simulate import simulate as simulate

@@ -24,11 +24,16 @@ def whole_number(name: str, value: object, least: int, most: float = math.inf) -
     return int(value)
 
 
-def real_number(name: str, value: object, *, zero: bool = False) -> float:
-    """A finite number above zero, or equal to it if `zero` allows."""
+def any_number(name: str, value: object) -> float:
+    """A real number, NaN and infinity included."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    number = float(value)
+    return float(value)
+
+
+def real_number(name: str, value: object, *, zero: bool = False) -> float:
+    """A finite number above zero, or equal to it if `zero` allows."""
+    number = any_number(name, value)
     if not math.isfinite(number) or number < 0 or (number == 0 and not zero):
         bound = "zero or more" if zero else "above zero"
         raise ValueError(f"{name} must be finite and {bound}, not {value}")
@@ -61,7 +66,7 @@ def real_array(name: str, value: ArrayLike) -> NDArray[Any]:
 
 
 def site_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> NDArray[np.bool_] | None:
-    """A private boolean copy of `mask`, true where it is non-zero, or None if that is everywhere."""
+    """A private copy of `mask`, true where it is non-zero, or None if that is everywhere."""
     if mask is None:
         return None
     array = real_array("mask", mask)

@@ -1,21 +1,19 @@
 """The list of commands, and the process around them: errors, signals and exit status."""
 
 import os
+import pkgutil
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from mrfield.cli import messages
-from mrfield.cli.commands.demo import demo
-from mrfield.cli.commands.segment import segment
-from mrfield.cli.commands.simulate import simulate
+from mrfield.cli import commands, messages
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 _PATIENCE_SECONDS = 0.25
-COMMANDS: tuple[Callable[..., int | None], ...] = (segment, simulate, demo)
 
 app = App(
     name="mrfield",
@@ -23,8 +21,9 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
-for position, command in enumerate(COMMANDS):
-    app.command(command, sort_key=position)
+# Each module of `commands` holds a function, or a group of commands, of its own name.
+for module in pkgutil.iter_modules(commands.__path__):
+    app.command(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
 
 
 def run(arguments: Sequence[str]) -> int:
