@@ -1,6 +1,7 @@
 """Sweeps on an NVIDIA GPU. A chain's arrays stay there from its first sweep to its last."""
 
 import importlib
+import importlib.util
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +15,12 @@ from mrfield.kernels.site import Field, Floats, Recipe, Stencil
 
 def require() -> ModuleType:
     """The GPU's kernels, or an error that says what is missing."""
-    return importlib.import_module("mrfield.kernels.cuda")
+    if importlib.util.find_spec("numba_cuda") is None:
+        raise RuntimeError('device="cuda" needs the numba-cuda package: install the "cuda" extra')
+    gpu = importlib.import_module("mrfield.kernels.cuda")
+    if not gpu.is_available():
+        raise RuntimeError('device="cuda" found no NVIDIA GPU with a working driver')
+    return gpu
 
 
 class Cuda:
@@ -25,12 +31,18 @@ class Cuda:
         self._places = self.upload(layout.places.reshape(-1))
 
     def zeros(self, size: int) -> Any:
+        needed, free = 2 * 4 * size, self._gpu.free_bytes()  # the costs are as large as the sums
+        if needed > free:
+            raise MemoryError(
+                f"this chain needs {needed / 1e9:.1f} GB on the GPU, which has {free / 1e9:.1f} GB "
+                "free; pass a Dask or Zarr array to work in blocks"
+            )
         array = self._gpu.device_array(size, np.float32)
         self.clear(array)
         return array
 
     def clear(self, array: Any) -> None:
-        self._gpu.launch(self._gpu.clear, array.size, array)
+        self._gpu.launch_strided(self._gpu.clear, array.size, array)
 
     def upload(self, array: NDArray[Any]) -> Any:
         return self._gpu.to_device(array)
@@ -40,7 +52,9 @@ class Cuda:
 
     def pick(self, array: Any, rows: NDArray[np.int64], width: int) -> Floats:
         picked = self._gpu.device_array(len(rows) * width, np.float32)
-        self._gpu.launch(self._gpu.pick_rows, picked.size, array, self.upload(rows), width, picked)
+        self._gpu.launch_strided(
+            self._gpu.pick_rows, picked.size, array, self.upload(rows), width, picked
+        )
         return self.download(picked).reshape(-1, width)
 
     def sweep(
@@ -60,7 +74,7 @@ class Cuda:
         for key, scale in zip(map(tuple, keys), map(tuple, scales), strict=True):
             for colour, stencil in enumerate(by_colour):
                 where = (self._places, colour * count, count, stencil)
-                self._gpu.launch(kernel, count * LANES, *field, *where, key, scale)
+                self._gpu.launch_strided(kernel, count * LANES, *field, *where, key, scale)
 
 
 def _tuples(table: NDArray[Any]) -> tuple[tuple[Any, ...], ...]:

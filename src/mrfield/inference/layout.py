@@ -155,7 +155,7 @@ def evenly_spread(total: int, count: int) -> NDArray[np.int64]:
     """`count` rising indices below `total`, one from each equal stretch, with no period."""
     jitter = np.arange(count) * (5**0.5 - 1) / 2 % 1
     ends = np.arange(count + 1) * total // count
-    return ends[:-1] + (jitter * np.diff(ends)).astype(np.int64)
+    return np.asarray(ends[:-1] + jitter * np.diff(ends), np.int64)
 
 
 def _colouring_strides(

@@ -36,7 +36,8 @@ class Vector(types.Type):
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        kind = ir.VectorType(element, LANES)
+        super().__init__(manager, vector, kind)  # type: ignore[no-untyped-call]
 
 
 def _element(kind: Any) -> Any:

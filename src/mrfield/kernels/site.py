@@ -71,7 +71,7 @@ class Run(NamedTuple):
 
     places: Any  # every stored block's place in `labels`
     first: int
-    count: int
+    length: int
     lane: Lanes
     scratch: Floats  # `scratch_rows(classes)` rows for each block
 
@@ -128,7 +128,7 @@ def _count_neighbours(field: Field, stencil: Stencil, classes: int, run: Run, in
     """Write the total weight of the neighbours that hold each label to the rows from `into`."""
     for four in range(len(stencil.weights)):
         offsets, weight = stencil.offsets[four], stencil.weights[four]
-        for b in range(run.count):
+        for b in range(run.length):
             row, place = b * scratch_rows(classes) + into, load(run.places, run.first + b, 0)
             first = load(field.labels, place + offsets[0], run.lane)
             second = load(field.labels, place + offsets[1], run.lane)
@@ -145,7 +145,7 @@ def _count_neighbours(field: Field, stencil: Stencil, classes: int, run: Run, in
 @inlined
 def _weigh_neighbours(field: Field, stencil: Stencil, classes: int, run: Run, into: int) -> None:
     """The same where each edge has a weight of its own."""
-    for b in range(run.count):
+    for b in range(run.length):
         row, place = b * scratch_rows(classes) + into, load(run.places, run.first + b, 0)
         for k in range(classes):
             total = spread(f32(0), run.lane)
@@ -170,7 +170,7 @@ def _find_support(field: Field, stencil: Stencil, recipe: Recipe, run: Run) -> N
         _count_neighbours(field, stencil, classes, run, into)
     if not recipe.general:
         return
-    for b in range(run.count):
+    for b in range(run.length):
         row = b * scratch_rows(classes)
         for k in range(classes):
             support = spread(f32(0), run.lane)
@@ -183,7 +183,7 @@ def _find_support(field: Field, stencil: Stencil, recipe: Recipe, run: Run) -> N
 @inlined
 def _find_energies(field: Field, classes: int, turn: Turn, run: Run) -> None:
     """Replace each label's support with its energy."""
-    for b in range(run.count):
+    for b in range(run.length):
         row, start = b * scratch_rows(classes), (run.first + b) * classes * LANES
         least = spread(f32(np.inf), run.lane)
         for k in range(classes):
@@ -198,12 +198,12 @@ def _find_energies(field: Field, classes: int, turn: Turn, run: Run) -> None:
 @inlined
 def _find_weights(field: Field, recipe: Recipe, run: Run) -> None:
     classes = recipe.classes
-    for b in range(run.count):
+    for b in range(run.length):
         row, start = b * scratch_rows(classes), (run.first + b) * classes * LANES
         least, total = _recall(run, row + _LEAST), spread(f32(0), run.lane)
         for k in range(classes):
             # This stage is all arithmetic, so memory has time to serve the stages to come.
-            prefetch(field.cost, start + (run.count * classes + k) * LANES, run.lane)
+            prefetch(field.cost, start + (run.length * classes + k) * LANES, run.lane)
             if recipe.records:
                 prefetch(field.sums, start + k * LANES, run.lane)
             weight = exp2(least - _recall(run, row + _CLASSES + k))
@@ -258,10 +258,10 @@ def _greedy(current: Lanes, classes: int, run: Run, row: int) -> Lanes:
 @inlined
 def _move(field: Field, recipe: Recipe, turn: Turn, run: Run) -> None:
     classes = recipe.classes
-    for b in range(run.count):
+    for b in range(run.length):
         draw = uniform(turn.key, turn.second_key, _site_numbers(run, b))
         _keep(run, b * scratch_rows(classes) + _DRAW, draw)
-    for b in range(run.count):
+    for b in range(run.length):
         row, place = b * scratch_rows(classes), load(run.places, run.first + b, 0)
         current = load(field.labels, place, run.lane)
         if recipe.move == GIBBS:
@@ -276,7 +276,7 @@ def _move(field: Field, recipe: Recipe, turn: Turn, run: Run) -> None:
 
 @inlined
 def _record(field: Field, classes: int, run: Run) -> None:
-    for b in range(run.count):
+    for b in range(run.length):
         row, start = b * scratch_rows(classes), (run.first + b) * classes * LANES
         share = f32(1) / _recall(run, row + _TOTAL)
         for k in range(classes):

@@ -89,7 +89,7 @@ def sum_log_products(sums: Floats, rows: Indices, slots: Indices, factors: Float
             first, row, dot = _first(slots[i], classes), np.uint64(rows[i]), np.float32(0)
             for k in range(classes):
                 dot += sums[first + np.uint64(k * LANES)] * factors[row, k]
-            product *= dot
+            product *= np.float64(dot)
             if not 1e-200 < product < 1e200:  # one logarithm serves many sites
                 total, product = total + np.log(product), 1.0
     return float(total + np.log(product))
