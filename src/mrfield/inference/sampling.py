@@ -38,7 +38,7 @@ def warm_up(chain: Chain, sweeps: int = WARM_UP, report: Reporter = ignore) -> N
     start_from_boxes(chain)
     strength = max(chain.prior.beta * chain.lattice.total_weight(), _MOBILE_STRENGTH)
     coupling = np.minimum(np.geomspace(1, _MOBILE_STRENGTH / strength, sweeps)[::-1] * 1.05, 1)
-    for part in _portions(chain, sweeps):
+    for part in portions(chain, sweeps):
         chain.run(len(coupling[part]), record=False, coupling=coupling[part])
         report(Progress("Warming up", part.stop / sweeps))
 
@@ -62,7 +62,7 @@ def converge(chain: Chain, sampler: Sampler, settings: Settings) -> Diagnostics:
     history: list[tuple[int, NDArray[np.float32]]] = []
     error = math.inf
     for goal in _checkpoints(budget):
-        for part in _portions(chain, goal - chain.recorded):
+        for part in portions(chain, goal - chain.recorded):
             sampler(chain, part.stop - part.start)
             # The error falls with the square root of the sweeps.
             done = max(chain.recorded / budget, min((settings.tolerance / error) ** 2, 1))
@@ -109,5 +109,6 @@ def _checkpoints(budget: int) -> list[int]:
     return sorted({*growing, budget} - {0})
 
 
-def _portions(chain: Chain, sweeps: int) -> list[slice]:
+def portions(chain: Chain, sweeps: int) -> list[slice]:
+    """Runs of sweeps that are short enough to report between."""
     return chunks(sweeps, max(_UPDATES_PER_REPORT // chain.lattice.sites, 8))
