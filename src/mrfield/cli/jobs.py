@@ -86,11 +86,18 @@ class Companion:
     indices: bool = False
 
 
-def read_input(path: Path, reading: Reading, *, indices: bool) -> Scan:
-    """Read an input as the options say, and insist on knowing its axes."""
+def read_input(
+    path: Path, reading: Reading, *, indices: bool = False, channels: bool = False
+) -> Scan:
+    """Read an input as the options say, and insist on knowing its axes.
+
+    With `channels` it must have some, so the last axis holds them unless another does.
+    """
     scan = mrfield.io.read(
         path, axes=reading.axes, channel_axis=reading.channel_axis, key=reading.key, indices=indices
     )
+    if channels and scan.channel_axis is None:
+        scan = scan.with_channel_axis(-1)
     if reading.spacing is not None:
         count = len(scan.along("ZYX?", scan.steps))
         spacing = reading.spacing * count if len(reading.spacing) == 1 else reading.spacing

@@ -1,0 +1,108 @@
+"""``mrfield refine``."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import mrfield
+from mrfield.cli.destinations import ArrayOutput, DocumentOutput
+from mrfield.cli.jobs import Companion, Job, Outcome, read_input
+from mrfield.cli.labelling import label_outcome, label_outputs
+from mrfield.cli.options import (
+    DATA,
+    MODEL,
+    Inference,
+    MainOutput,
+    OtherOutput,
+    Reading,
+    Running,
+    given,
+)
+from mrfield.cli.runner import Batch
+
+_IN_MODEL = Parameter(group=MODEL)
+
+
+def refine(
+    inputs: list[Path],
+    /,
+    *,
+    output: MainOutput,
+    probabilities: OtherOutput = None,
+    uncertainty: OtherOutput = None,
+    figure: OtherOutput = None,
+    summary: OtherOutput = None,
+    save_model: OtherOutput = None,
+    reading: Reading = Reading(),
+    guide: Annotated[Path | None, Parameter(group=DATA)] = None,
+    beta: Annotated[float | None, _IN_MODEL] = None,
+    connectivity: Annotated[int | None, _IN_MODEL] = None,
+    model: Annotated[Path | None, _IN_MODEL] = None,
+    shared_model: Annotated[bool, _IN_MODEL] = False,
+    inference: Inference = Inference(),
+    running: Running = Running(),
+) -> int:
+    """Make a classifier's probabilities spatially coherent.
+
+    Parameters
+    ----------
+    inputs
+        Images with a channel for each class, from 0 to 1 or over the range of an 8- or 16-bit file.
+    output
+        The labels: channel numbers from 0, and -1 outside the mask.
+    probabilities
+        The refined probability of each class, one channel each.
+    uncertainty
+        Each label's chance of being wrong.
+    figure
+        A picture of input, labels and uncertainty.
+    summary
+        Class sizes, model and diagnostics as .json, or class sizes as .csv.
+    save_model
+        The fitted model as .json, for --model.
+    guide
+        An image at whose edges boundaries are likelier.
+    beta
+        The strength of the smoothing. Fitted if not given.
+    connectivity
+        1 for face neighbours, up to the number of axes for all neighbours.
+    model
+        A saved model to use without fitting.
+    shared_model
+        Fit the first input or frame only, and use its model for all the others.
+    """
+    fitting = given(beta=beta, connectivity=connectivity, model=model and mrfield.Trust.load(model))
+
+    def task(job: Job) -> Outcome:
+        nonlocal fitting
+        result = mrfield.refine(
+            job.scan.channels_last().data,
+            guide=job.companions.get("guide"),
+            mask=job.mask_with_data,
+            spacing=job.scan.spacing,
+            **fitting,
+            **inference.keywords(),
+            **running.keywords(),
+        )
+        if shared_model:
+            fitting = {"model": result.model}
+        return label_outcome(job, result)
+
+    labels = ArrayOutput("labels", output, "int16", nodata=-1)
+    outputs = [
+        *label_outputs(labels, probabilities, uncertainty, figure),
+        DocumentOutput("model", save_model, (".json",), once=shared_model or model is not None),
+    ]
+    batch = Batch(
+        inputs,
+        outputs,
+        reading,
+        summary,
+        [Companion("guide", guide)],
+        protected=[model],
+        reader=partial(read_input, reading=reading, channels=True),
+        quiet=running.quiet,
+    )
+    return batch.run(task)
