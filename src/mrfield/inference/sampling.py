@@ -1,14 +1,15 @@
 """The one loop that runs any sampler until its measured error is small enough."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mrfield import checks
 from mrfield.inference.chain import Chain
+from mrfield.inference.clusters import ClusterMoves, data_are_faint, has_clusters
+from mrfield.inference.cuts import cut
 from mrfield.inference.posterior import Diagnostics, Posterior
 from mrfield.inference.settings import Settings
 from mrfield.inference.start import start_from_boxes
@@ -16,12 +17,7 @@ from mrfield.model.energy import Energy
 from mrfield.parallel import chunks
 from mrfield.progress import Progress, Reporter, ignore
 
-# A sampler moves a chain on by some sweeps, leaves its distribution unchanged, and records.
-Sampler = Callable[[Chain, int], None]
-SAMPLERS: dict[str, Sampler] = {
-    "gibbs": partial(Chain.run, move="gibbs"),
-    "metropolis": partial(Chain.run, move="metropolis"),
-}
+SAMPLERS = ("auto", "gibbs", "metropolis", "cluster")
 
 WARM_UP = 48
 _MOBILE_STRENGTH = 5.0  # beta times the total weight; boundaries stick above this
@@ -30,6 +26,70 @@ _FIRST_CHECK = 23
 _CHECKS_PER_DOUBLING = 2
 _UPDATES_PER_REPORT = 1 << 29
 _LEAST_DOUBT = 1e-3  # a site's share; keeps a few odd sites in a clear image from ruling the error
+_QUICK_PROBE_SITES, _LONG_RUN = 1 << 16, 256  # a probe costs as much as 20 or 30 sweeps
+_WORTH_CLUSTERS = 0.05  # of the doubt that sweeps see
+_PROBED_SITES = 1 << 12  # a smaller lattice is probed several times, up to the next number
+_MOST_PROBES = 4
+
+
+class Sampler:
+    """Moves a chain on by one of `SAMPLERS`, each of which leaves its distribution unchanged.
+
+    "auto" is "gibbs" until a probe shows that clusters would move what single sites cannot.
+    """
+
+    def __init__(self, energy: Energy, settings: Settings, method: str = "auto") -> None:
+        checks.choice("method", method, SAMPLERS)
+        possible = settings.device == "cpu" and has_clusters(energy)
+        if method == "cluster" and not possible:
+            raise ValueError(
+                "method='cluster' needs the CPU, a Potts prior and edge weights of zero or more; "
+                "use 'gibbs'"
+            )
+        self.chain, self._energy, self._settings = settings.chain(energy), energy, settings
+        self._move = "metropolis" if method == "metropolis" else "gibbs"
+        self._clusters = ClusterMoves(self.chain) if method == "cluster" else None
+        self._probe_at = math.inf
+        if method == "auto" and possible and np.ptp(energy.pair_costs):
+            # Where the data speak, a stuck chain shows itself by failing to converge.
+            at_once = energy.lattice.sites <= _QUICK_PROBE_SITES or data_are_faint(energy)
+            self._probe_at = 0 if at_once else _LONG_RUN
+
+    def run(self, sweeps: int, *, record: bool = True) -> None:
+        """Visit every site `sweeps` times."""
+        if self._clusters:
+            self._clusters.run(sweeps, record=record)
+        else:
+            self.chain.run(sweeps, move=self._move, record=record)
+
+    @property
+    def moves_clusters(self) -> bool:
+        """Whether cluster moves are in use."""
+        return self._clusters is not None
+
+    def least_error(self) -> float:
+        """What `Diagnostics.error` must be at least, however steady the record looks."""
+        return 0.5 * math.sqrt(self._clusters.variance / self._doubt()) if self._clusters else 0.0
+
+    def adapt(self) -> bool:
+        """After some recording, start again with cluster moves if they help; say if it did."""
+        chain, sites = self.chain, self.chain.lattice.sites
+        spare = self._settings.sweep_limit(sites) - chain.sweeps
+        if chain.recorded < self._probe_at or spare < 2 * WARM_UP:
+            return False
+        self._probe_at, clusters = math.inf, ClusterMoves(chain)
+        for _ in range(min(_PROBED_SITES // sites + 1, _MOST_PROBES)):
+            clusters.propose()
+        if clusters.moving <= _WORTH_CLUSTERS * self._doubt():
+            return False
+        # Even faint data pin a needless wall between two large regions. The mode has none.
+        self._clusters, chain.labels = clusters, cut(self._energy, self._settings).labels
+        self.run(WARM_UP, record=False)
+        chain.forget()
+        return True
+
+    def _doubt(self) -> float:
+        return _doubt(self.chain.watched_sums() / np.float32(self.chain.recorded))
 
 
 def warm_up(chain: Chain, sweeps: int = WARM_UP, report: Reporter = ignore) -> None:
@@ -44,35 +104,39 @@ def warm_up(chain: Chain, sweeps: int = WARM_UP, report: Reporter = ignore) -> N
 
 
 def sample_posterior(
-    energy: Energy, settings: Settings | None = None, method: str = "gibbs"
+    energy: Energy, settings: Settings | None = None, method: str = "auto"
 ) -> Posterior:
     """The marginals of `energy`, averaged over a chain that stops on its own Monte Carlo error."""
     settings = settings or Settings.of()
-    sampler = SAMPLERS[checks.choice("method", method, SAMPLERS)]
-    chain = settings.chain(energy)
+    sampler = Sampler(energy, settings, method)
+    chain = sampler.chain
     warm_up(chain, min(WARM_UP, (settings.max_sweeps + 2) // 4), settings.report)
-    diagnostics = converge(chain, sampler, settings)
+    diagnostics = converge(sampler, settings)
+    del sampler
     chain.release_costs()
     return Posterior(chain.marginals(), diagnostics)
 
 
-def converge(chain: Chain, sampler: Sampler, settings: Settings) -> Diagnostics:
+def converge(sampler: Sampler, settings: Settings) -> Diagnostics:
     """Record sweeps until the two halves of the record agree to within the tolerance."""
-    budget = settings.max_sweeps - chain.sweeps
+    chain, sites = sampler.chain, sampler.chain.lattice.sites
+    budget = settings.sweep_limit(sites) - chain.sweeps
+    polished = min(_CHEAP_UPDATES / sites, settings.max_sweeps / 2**0.5) if settings.polish else 0
     history: list[tuple[int, NDArray[np.float32]]] = []
     error = math.inf
     for goal in _checkpoints(budget):
         for part in portions(chain, goal - chain.recorded):
-            sampler(chain, part.stop - part.start)
+            sampler.run(part.stop - part.start)
             # The error falls with the square root of the sweeps.
             done = max(chain.recorded / budget, min((settings.tolerance / error) ** 2, 1))
             settings.report(Progress("Sampling", done, chain.marginals))
         history.append((goal, chain.watched_sums()))
         if len(history) > _CHECKS_PER_DOUBLING:
-            error = split_error(*history.pop(0), *history[-1])
-            polishing = settings.polish and goal * chain.lattice.sites < _CHEAP_UPDATES
-            if error <= (_FINE_ERROR if polishing else settings.tolerance):
+            error = max(split_error(*history.pop(0), *history[-1]), sampler.least_error())
+            if error <= (_FINE_ERROR if goal < polished else settings.tolerance):
                 break
+        if sampler.adapt():
+            return converge(sampler, settings)
     return Diagnostics(error <= settings.tolerance, chain.sweeps, error)
 
 
@@ -86,19 +150,25 @@ def split_error(
     means = sums / np.float32(total)
     gap = early_sums / np.float32(early) - means
     variance = float(np.square(gap).sum()) * early / (total - early)
-    doubt = float((means * (1 - means)).sum())
-    return 0.5 * math.sqrt(variance / max(doubt, _LEAST_DOUBT * sums.shape[1], 1e-30))
+    return 0.5 * math.sqrt(variance / max(sums.shape[1], 1) / _doubt(means))
+
+
+def _doubt(means: NDArray[np.float32]) -> float:
+    """The chance that two draws of a site differ, from marginals of shape (K, sites)."""
+    return max(float((means * (1 - means)).sum()) / max(means.shape[1], 1), _LEAST_DOUBT)
 
 
 def draw_labellings(
     energy: Energy, settings: Settings, spacing: int
 ) -> Iterator[NDArray[np.uint8]]:
     """Endless joint draws from `energy`, `spacing` sweeps apart."""
-    chain = settings.chain(energy)
-    warm_up(chain)
+    sampler = Sampler(energy, settings)
+    warm_up(sampler.chain)
+    sampler.run(8)
+    sampler.adapt()
     while True:
-        chain.run(spacing, record=False)
-        yield chain.labels
+        sampler.run(spacing, record=False)
+        yield sampler.chain.labels
 
 
 def _checkpoints(budget: int) -> list[int]:

@@ -8,6 +8,8 @@ from mrfield.inference.chain import Chain, check_device
 from mrfield.model.energy import Energy
 from mrfield.progress import Reporter, ignore
 
+_PATIENT_SITES, _MOST_PATIENCE = 1 << 18, 8
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -21,6 +23,8 @@ class Settings:
         It stops here at the latest, burn-in included.
     polish
         Whether to go past the tolerance on small images, where that costs milliseconds.
+    patient
+        Whether a small image that has not converged may go past the default `max_sweeps`.
     """
 
     tolerance: float = 0.08
@@ -30,6 +34,7 @@ class Settings:
     threads: int = 1
     device: str = "cpu"
     report: Reporter = ignore
+    patient: bool = False
 
     @classmethod
     def of(
@@ -53,7 +58,14 @@ class Settings:
             checks.thread_count(threads),
             check_device(device),
             report,
+            max_sweeps is None,
         )
+
+    def sweep_limit(self, sites: int) -> int:
+        """Where a sampler stops at the latest, on a lattice of this many sites."""
+        if not self.patient or self.max_sweeps != Settings.max_sweeps:
+            return self.max_sweeps
+        return self.max_sweeps * min(max(_PATIENT_SITES // sites, 1), _MOST_PATIENCE)
 
     def chain(self, energy: Energy) -> Chain:
         """A new chain that runs as these settings say."""

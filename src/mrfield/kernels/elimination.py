@@ -1,6 +1,6 @@
 """Summing out the sites of a lattice one at a time.
 
-A state holds the labels of the last W sites, as a number in base K whose lowest digit is the latest.
+A state holds the labels of the last W sites, as a number in base K with the latest lowest.
 `digits[j, state]` is the label j + 1 sites back. A site's earlier neighbours are given by their
 `lags`, which index `digits`, and by `weights` that are zero where it has no such neighbour.
 """
