@@ -1,9 +1,13 @@
 """Checks of the arguments that every task shares. Each returns the value in its plain form."""
 
+import functools
 import math
 import numbers
 import os
+import sys
 from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -105,11 +109,21 @@ def seed_from(rng: RandomOption) -> int:
 
 def fits_in_memory(needed: int, what: str) -> None:
     """Refuse at once a job that needs more bytes than the machine has."""
-    if not hasattr(os, "sysconf"):
-        return  # Windows commits memory when it is asked for, so NumPy refuses in time
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if needed > installed:
+    if needed > (limit := _memory_limit()):
         raise MemoryError(
-            f"{what} needs {needed / 1e9:.1f} GB of memory and this machine has "
-            f"{installed / 1e9:.1f} GB"
+            f"{what} needs {needed / 1e9:.1f} GB of memory; this machine has {limit / 1e9:.1f} GB"
         )
+
+
+@functools.cache
+def _memory_limit() -> float:
+    """The installed memory, or a container's or a process's lower cap."""
+    if sys.platform == "win32":
+        return math.inf  # memory is committed when it is asked for, so NumPy refuses in time
+    import resource
+
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limit for limit in limits if limit > 0)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from mrfield import checks
 from mrfield.inference import cuda
 from mrfield.inference.cpu import Cpu, aligned_zeros
-from mrfield.inference.layout import Layout
+from mrfield.inference.layout import Layout, evenly_spread
 from mrfield.kernels import slots
 from mrfield.kernels.random import sweep_keys
 from mrfield.kernels.simd import LANES
@@ -102,7 +102,13 @@ class Chain:
         self._host_cost = aligned_zeros((self._slots * self.classes,))
         self.set_prior(energy.prior, lattice)
         self._load_costs(energy)
-        self.labels = np.zeros(lattice.shape, np.uint8)
+        blank = np.broadcast_to(np.uint8(0), lattice.shape)
+        planes = self.layout.to_planes(blank, NO_SITE, self.threads)
+        blocks = self.layout.places.size
+        self._watched = evenly_spread(blocks, min(blocks, _WATCHED_BLOCKS))
+        lanes = self.layout.places.reshape(-1, 1)[self._watched] + np.arange(LANES)
+        self._watched_sites = planes[lanes.reshape(-1)] != NO_SITE
+        self._labels = self._device.upload(planes)
         self.run(1, move="greedy", record=False, coupling=0.0)
         self.sweeps = 0
 
@@ -160,14 +166,12 @@ class Chain:
     @property
     def labels(self) -> NDArray[np.uint8]:
         """A copy of the current labelling, counted from 0, with 255 outside the mask."""
-        return self.layout.from_planes(self._device.download(self._labels), NO_SITE)
+        return self.layout.labels_from(self._device.download(self._labels), self.threads)
 
     @labels.setter
     def labels(self, labels: ArrayLike) -> None:
         image = np.broadcast_to(np.asarray(labels, np.uint8), self.lattice.shape)
-        if self.lattice.mask is not None:
-            image = np.where(self.lattice.mask, image, np.uint8(NO_SITE))
-        self._labels = self._device.upload(self.layout.to_planes(image, NO_SITE))
+        self._labels = self._device.upload(self.layout.to_planes(image, NO_SITE, self.threads))
 
     def run(
         self,
@@ -233,12 +237,9 @@ class Chain:
 
     def watched_sums(self) -> Floats:
         """The summed probabilities of a fixed, even sample of the sites, shape (K, sites)."""
-        if not hasattr(self, "_watched"):
-            self._watched = self.layout.sample_blocks(self.lattice, _WATCHED_BLOCKS)
-        blocks, is_site = self._watched
-        picked = self._device.pick(self._sums, blocks, self.classes * LANES)
+        picked = self._device.pick(self._sums, self._watched, self.classes * LANES)
         by_class = picked.reshape(-1, self.classes, LANES).transpose(1, 0, 2)
-        return by_class.reshape(self.classes, -1).compress(is_site, axis=1)
+        return by_class.reshape(self.classes, -1).compress(self._watched_sites, axis=1)
 
     def log_expectation(self, table: NDArray[Any], rows: NDArray[np.int32]) -> float:
         """The sum over sites i of the log of the marginal mean of `table[rows[i], label]`."""

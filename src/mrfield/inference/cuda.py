@@ -13,6 +13,10 @@ from mrfield.kernels.simd import LANES
 from mrfield.kernels.site import Field, Floats, Recipe, Stencil
 
 
+class DeviceFullError(MemoryError):
+    """A chain does not fit in the GPU's memory."""
+
+
 def require() -> ModuleType:
     """The GPU's kernels, or an error that says what is missing."""
     if importlib.util.find_spec("numba_cuda") is None:
@@ -33,9 +37,9 @@ class Cuda:
     def zeros(self, size: int) -> Any:
         needed, free = 2 * 4 * size, self._gpu.free_bytes()  # the costs are as large as the sums
         if needed > free:
-            raise MemoryError(
+            raise DeviceFullError(
                 f"this chain needs {needed / 1e9:.1f} GB on the GPU, which has {free / 1e9:.1f} GB "
-                "free; pass a Dask or Zarr array to work in blocks"
+                "free"
             )
         array = self._gpu.device_array(size, np.float32)
         self.clear(array)

@@ -11,12 +11,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from mrfield.kernels.simd import LANES
 from mrfield.kernels.site import Stencil
-from mrfield.kernels.slots import mark_blocks, number_slots
+from mrfield.kernels.slots import gather_labels, mark_blocks, number_slots, scatter
 from mrfield.model.lattice import Lattice, Offset
 from mrfield.parallel import CHUNK, chunks, parallel_map
 
@@ -87,40 +86,26 @@ class Layout:
         )
         return stored, slots.reshape(-1)
 
-    def _cells(self, padded: NDArray[Any]) -> NDArray[Any]:
-        """The box's cells, as a view of the padded and flattened grid."""
-        first = self._margin * LANES * self.colours
-        steps = [stride * padded.itemsize for stride in self._strides]
-        return as_strided(padded[first:], self._extent, steps)
+    def to_planes(self, image: NDArray[Any], fill: float, threads: int = 1) -> NDArray[Any]:
+        """The sites' values as the colours' planes, one after another, padded with `fill`."""
+        planes = np.full(self._plane * self.colours, fill, image.dtype)
+        values, places = image.reshape(-1), self.places.reshape(-1)
 
-    def to_planes(self, image: NDArray[Any], fill: float) -> NDArray[Any]:
-        """An image's box as the colours' planes, one after another, padded with `fill`."""
-        padded = np.full(self._plane * self.colours, fill, image.dtype)
-        self._cells(padded)[...] = image[self.box]
-        return np.ascontiguousarray(padded.reshape(-1, self.colours).T).reshape(-1)
+        def move(cells: slice) -> None:
+            scatter(np.require(values[cells], None, ["C", "W"]), self.slots[cells], places, planes)
 
-    def from_planes(self, planes: NDArray[Any], fill: float) -> NDArray[Any]:
-        """The inverse of `to_planes`, with `fill` outside the box."""
-        padded = np.stack(list(planes.reshape(self.colours, -1)), axis=1).reshape(-1)
-        image = np.full(self.shape, fill, planes.dtype)
-        image[self.box] = self._cells(padded)
-        return image
+        parallel_map(move, chunks(len(values), 4 * CHUNK), threads)
+        return planes
 
-    def sample_blocks(
-        self, lattice: Lattice, most: int
-    ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        """Up to `most` stored blocks from all over, and which of their lanes are sites."""
-        total = self.places.size
-        blocks = np.arange(total) if total <= most else evenly_spread(total, most)
-        position = self.places.reshape(-1)[blocks, None] + np.arange(LANES)
-        colour, index = np.divmod(position.reshape(-1), self._plane)
-        rest = (index - self._margin * LANES) * self.colours + colour
-        is_site, cell = np.ones(len(rest), bool), []
-        for side, stride in zip(self.box, self._strides, strict=True):
-            step, rest = np.divmod(rest, stride)
-            is_site &= side.start + step < side.stop
-            cell.append(np.minimum(side.start + step, side.stop - 1))
-        return blocks, is_site & (rest == 0) & lattice.inside[tuple(cell)]
+    def labels_from(self, planes: NDArray[np.uint8], threads: int = 1) -> NDArray[np.uint8]:
+        """The label image that these planes hold."""
+        labels, places = np.empty(len(self.slots), np.uint8), self.places.reshape(-1)
+
+        def move(cells: slice) -> None:
+            gather_labels(planes, self.slots[cells], places, labels[cells])
+
+        parallel_map(move, chunks(len(labels), 4 * CHUNK), threads)
+        return labels.reshape(self.shape)
 
     def stencils(self, lattice: Lattice) -> Stencil:
         """Every colour's neighbours, with the weights of `lattice`."""
@@ -148,7 +133,10 @@ class Layout:
         """The weights of single edges, or nothing if each direction has one weight."""
         directions = [] if lattice.uniform else self.directions
         images = (np.broadcast_to(lattice.weight(offset), self.shape) for offset in directions)
-        return np.array([self.to_planes(image, 0) for image in images], np.float32).reshape(-1)
+        planes = np.empty((len(directions), self._plane * self.colours), np.float32)
+        for row, image in zip(planes, images, strict=True):
+            row[:] = self.to_planes(image, 0)
+        return planes.reshape(-1)
 
 
 def evenly_spread(total: int, count: int) -> NDArray[np.int64]:

@@ -49,7 +49,7 @@ def launch(kernel: Any, threads: int, *arguments: Any) -> None:
 
 
 def launch_strided(kernel: Any, items: int, *arguments: Any) -> None:
-    """Start a kernel whose threads stride over `items`. The simulator's are slow, so it gets few."""
+    """Start a kernel whose threads stride over `items`. The slow simulator gets few."""
     if SIMULATED:
         kernel[2, 2](*arguments)
     else:

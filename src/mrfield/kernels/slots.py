@@ -1,11 +1,13 @@
 """Moving data between image order and the slots of a chain."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from mrfield.kernels.compile import inlined, kernel
 from mrfield.kernels.simd import LANES
-from mrfield.kernels.site import Floats
+from mrfield.kernels.site import NO_SITE, Floats
 
 Indices = NDArray[np.int32]
 
@@ -45,6 +47,28 @@ def mark_blocks(
         for column in range(mask.shape[1]):
             if mask[row, column]:
                 used[((starts[row] + column) >> colour_bits) // LANES] = True
+
+
+@kernel
+def scatter(
+    values: NDArray[Any], slots: Indices, places: NDArray[np.int64], planes: NDArray[Any]
+) -> None:
+    """Put each site's value at its place in the planes."""
+    for i in range(len(slots)):
+        if slots[i] >= 0:
+            planes[np.uint64(places[slots[i] // LANES] + slots[i] % LANES)] = values[i]
+
+
+@kernel
+def gather_labels(
+    planes: NDArray[np.uint8], slots: Indices, places: NDArray[np.int64], labels: NDArray[np.uint8]
+) -> None:
+    """The inverse of `scatter`."""
+    for i in range(len(slots)):
+        if slots[i] >= 0:
+            labels[i] = planes[np.uint64(places[slots[i] // LANES] + slots[i] % LANES)]
+        else:
+            labels[i] = NO_SITE
 
 
 @inlined

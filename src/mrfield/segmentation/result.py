@@ -13,7 +13,7 @@ from mrfield import checks
 from mrfield.inference import Diagnostics, Estimate, Settings
 from mrfield.inference.sampling import draw_labellings
 from mrfield.model import Energy
-from mrfield.parallel import chunks
+from mrfield.parallel import chunks, parallel_map
 from mrfield.progress import ignore
 from mrfield.segmentation.measurement import Measurement
 
@@ -75,7 +75,7 @@ class Segmentation:
         if not diagnostics.converged:
             notes += (f"The run had not converged after {diagnostics.sweeps} sweeps.",)
         return cls(
-            _named(estimate.labels, classes, energy.lattice.mask, outside),
+            _named(estimate.labels, classes, energy.lattice.mask, outside, settings.threads),
             estimate.marginals,
             classes,
             model,
@@ -144,11 +144,19 @@ class Segmentation:
 
 
 def _named(
-    indices: NDArray[np.uint8], classes: NDArray[Any], mask: NDArray[np.bool_] | None, outside: Any
+    indices: NDArray[np.uint8],
+    classes: NDArray[Any],
+    mask: NDArray[np.bool_] | None,
+    outside: Any,
+    threads: int = 1,
 ) -> NDArray[Any]:
     labels = np.empty(indices.shape, classes.dtype)
-    for cells in chunks(indices.size):
-        classes.take(indices.reshape(-1)[cells], mode="clip", out=labels.reshape(-1)[cells])
+    source, target = indices.reshape(-1), labels.reshape(-1)
+
+    def name(cells: slice) -> None:
+        classes.take(source[cells], mode="clip", out=target[cells])
+
+    parallel_map(name, chunks(indices.size), threads)
     if mask is not None:
         np.copyto(labels, outside, where=~mask, casting="unsafe")
     return labels
