@@ -1,29 +1,75 @@
-"""A fitted model of an image, and its stored form."""
+"""A fitted model of an image."""
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mrfield import checks
+from mrfield.learning import stored
+from mrfield.learning.flatten import Overview, fingerprint
 from mrfield.learning.smoothing import Smoothing
-from mrfield.model import Energy, Potts
-from mrfield.model.noise import Gaussian
+from mrfield.model import Energy, LazyCost, Potts
+from mrfield.model.lattice import Window
+from mrfield.model.noise import Gaussian, Mixture, Noise
+from mrfield.model.noise.base import Table
 from mrfield.model.observation import Observation
+from mrfield.model.shading import Shading
+from mrfield.model.texture import Texture
 from mrfield.storage import replacing
-
-_FORMAT, _VERSION = "mrfield-model", 1
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The noise and the prior that explain an image. Pass it as `model=` to reuse it."""
+    """The noise and the prior that explain an image. Pass it as `model=` to reuse it.
 
-    noise: Gaussian
+    Attributes
+    ----------
+    noise
+        Each class's density, of the values that are left by the three steps below.
+    smoothing
+        The Potts prior.
+    projection, texture, shading
+        A matrix that combines the channels, filters that describe each site's surroundings, and
+        a field to remove. Each is None unless the image called for it.
+    evidence
+        What one datum counts for. It is below 1 where neighbours share their noise.
+    abundance
+        A cost for each class that stands for its rarity, or None.
+    labels
+        The classes' numbers if seeds named them; otherwise None, for 1 to K.
+    """
+
+    noise: Noise
     smoothing: Smoothing
+    projection: Table | None = None
+    texture: Texture | None = None
+    shading: Shading | None = None
+    evidence: float = 1.0
+    abundance: Table | None = None
+    labels: NDArray[Any] | None = None
+
+    def __post_init__(self) -> None:
+        classes, channels = self.noise.means.shape
+        if not 0 < self.evidence <= 1:
+            raise ValueError(f"evidence must be above 0 and at most 1, not {self.evidence}")
+        for name, part in (("abundance", self.abundance), ("labels", self.labels)):
+            if part is not None and part.shape != (classes,):
+                raise ValueError(f"{name} must have an entry for each of the {classes} classes")
+        if self.labels is not None and np.any(np.diff(self.labels, prepend=0) <= 0):
+            raise ValueError(f"labels must be positive and rising, not {self.labels}")
+        if self.projection is not None and self.projection.ndim != 2:
+            raise ValueError("the projection must be a matrix")
+        given = [
+            self.texture.outputs if self.texture else None,
+            len(self.shading.anchor) if self.shading else None,
+            None if self.projection is None or self.texture else self.projection.shape[1],
+        ]
+        if any(count not in (None, channels) for count in given):
+            raise ValueError(f"the model's parts do not all have the noise's {channels} channels")
 
     @property
     def beta(self) -> float:
@@ -35,50 +81,92 @@ class Model:
         """The number of classes."""
         return len(self.noise.means)
 
-    def energy(self, image: Observation) -> Energy:
-        """The posterior energy of `image` under this model."""
-        channels = self.noise.means.shape[1]
-        if channels != image.channels:
+    @property
+    def numbers(self) -> NDArray[Any]:
+        """The label of each class."""
+        numbers = np.arange(1, self.classes + 1) if self.labels is None else self.labels
+        return numbers.astype(np.min_scalar_type(int(numbers[-1])))
+
+    @property
+    def channels(self) -> int:
+        """The number of channels of the images that the model applies to."""
+        if self.projection is not None:
+            return len(self.projection)
+        return self.texture.channels if self.texture else int(self.noise.means.shape[1])
+
+    @property
+    def levels(self) -> Table | None:
+        """Each class's value, or None if the classes have no order."""
+        means, deviations = self.noise.means[:, 0], self.noise.deviations[:, 0]
+        order = np.argsort(means)
+        alike = np.diff(means[order]) < 0.2 * np.abs(np.diff(deviations[order]))
+        return None if self.channels > 1 or self.texture or alike.any() else means
+
+    @property
+    def effects(self) -> dict[str, bool]:
+        """Which of the options that `segment` can force are in the model."""
+        mixture = self.noise if isinstance(self.noise, Mixture) else None
+        return {
+            "shading": self.shading is not None,
+            "partial_volume": mixture is not None and mixture.fractions is not None,
+            "mixture": mixture is not None and mixture.free,
+            "clipped": mixture is not None and mixture.clipped,
+            "outliers": mixture is not None and mixture.outliers > 0,
+            "correlated": self.evidence < 1,
+        }
+
+    def adapted(self, image: Observation, seed: int = 0) -> Self:
+        """The model for another image: the same classes, with that image's own shading."""
+        self._check(image)
+        if self.shading is None or self.shading.fingerprint == fingerprint(image):
+            return self
+        overview = Overview(replace(image, projection=self.projection), self.shading.limits, seed)
+        if not overview.known.any():
+            return replace(self, shading=None)
+        return replace(self, shading=overview.refit(self.shading))
+
+    def observe(self, image: Observation, window: Window | None = None) -> Observation:
+        """`image` as the noise model sees it. A block gives its `window` in the whole image."""
+        self._check(image)
+        shading = self.shading.within(window) if self.shading and window else self.shading
+        if self.projection is not None or shading is not None:
+            image = replace(image, projection=self.projection, shading=shading)
+        return self.texture.apply(image) if self.texture else image
+
+    def energy(self, image: Observation, window: Window | None = None) -> Energy:
+        """The posterior energy of `image`, or of the block that lies at `window`."""
+        return self.energy_of_observed(self.observe(image, window))
+
+    def energy_of_observed(self, seen: Observation) -> Energy:
+        """The posterior energy of what `observe` returned."""
+        connectivity = min(self.smoothing.connectivity, len(seen.shape))
+        lattice = seen.lattice(connectivity, self.smoothing.diagonal)
+        cost, abundance = seen.cost(self.noise, self.evidence), self.abundance
+        if abundance is not None:
+            rows = cost.rows
+            cost = LazyCost(self.classes, lambda cells: rows(cells) + abundance)
+        return Energy(lattice, cost, Potts(self.beta))
+
+    def _check(self, image: Observation) -> None:
+        if self.channels != image.channels:
             raise ValueError(
-                f"the model has {channels} channels but the image has {image.channels}"
+                f"the model has {self.channels} channels but the image has {image.channels}"
             )
-        connectivity = min(self.smoothing.connectivity, len(image.shape))
-        lattice = image.lattice(connectivity, self.smoothing.diagonal)
-        return Energy(lattice, image.cost(self.noise), Potts(self.beta))
 
     def to_dict(self) -> dict[str, Any]:
         """The model as plain data."""
-        noise = {name: np.asarray(value).tolist() for name, value in asdict(self.noise).items()}
-        return {
-            "format": _FORMAT,
-            "version": _VERSION,
-            "noise": noise,
-            "smoothing": asdict(self.smoothing),
-        }
+        return stored.encode(self) | {"effects": self.effects}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         """The inverse of `to_dict`."""
-        if not isinstance(data, dict) or data.get("format") != _FORMAT:
-            raise ValueError("this is not an mrfield model")
-        if data.get("version") != _VERSION:
-            raise ValueError(
-                f"the model has format version {data.get('version')}; this mrfield reads {_VERSION}"
-            )
-        try:
-            noise = data["noise"]
-            arrays = {
-                name: checks.real_array(name, noise[name])
-                for name in ("means", "covariances", "resolution")
-            }
-            return cls(Gaussian(shared=noise["shared"], **arrays), Smoothing(**data["smoothing"]))
-        except (KeyError, TypeError) as error:
-            raise ValueError(f"the model is damaged: {error!r}") from error
+        return stored.decode(cls, data)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON."""
+        text = json.dumps(self.to_dict(), indent=2) + "\n"
         with replacing(path) as draft:
-            draft.write_text(json.dumps(self.to_dict(), indent=2) + "\n", encoding="utf-8")
+            draft.write_text(text, encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -95,16 +183,41 @@ class Model:
             if smoothing.connectivity == 1
             else f"diagonals weighted by {smoothing.diagonal:.2g}"
         )
-        variances = "one variance for all classes" if noise.shared else "a variance for each class"
-        lines = [
-            f"Potts prior: beta {self.beta:.3g}, {neighbours}",
-            f"Gaussian noise, {variances}",
-        ]
-        for label, (mean, deviation) in enumerate(
-            zip(noise.means, noise.deviations, strict=True), 1
-        ):
-            lines.append(f"  class {label}: mean {_listed(mean)}, sd {_listed(deviation)}")
+        lines = [f"Potts prior: beta {self.beta:.3g}, {neighbours}", *self._remarks()]
+        if not self.texture:
+            for label, mean, deviation in zip(
+                self.numbers, noise.means, noise.deviations, strict=True
+            ):
+                lines.append(f"  class {label}: mean {_listed(mean)}, sd {_listed(deviation)}")
         return "\n".join(lines)
+
+    def _remarks(self) -> list[str]:
+        noise, effects, remarks = self.noise, self.effects, []
+        if self.projection is not None:
+            remarks.append("{} channels combined into {}".format(*self.projection.shape))
+        if self.shading:
+            low, high = np.quantile(self.shading.knots[..., 0], [0.01, 0.99])
+            remarks.append(f"Shading from {low:+.3g} to {high:+.3g}")
+        if effects["correlated"]:
+            remarks.append(f"Correlated noise: a site counts for {self.evidence:.2g} of a datum")
+        if self.texture:
+            return [*remarks, f"{self.classes} classes told apart by {self.texture}"]
+        if isinstance(noise, Mixture):
+            if noise.clipped:
+                remarks.append(f"Values clipped at {_listed(filter(np.isfinite, noise.limits))}")
+            if noise.outliers:
+                remarks.append(f"Outliers: {noise.outliers:.2%} of the sites")
+            if effects["partial_volume"]:
+                remarks.append("Partial volume at boundaries")
+            if effects["mixture"]:
+                return [*remarks, "Classes of free shape, as mixtures of Gaussians"]
+            noise = noise.components
+        if isinstance(noise, Gaussian):
+            variances = (
+                "one variance for all classes" if noise.shared else "a variance for each class"
+            )
+            return [*remarks, f"Gaussian noise, {variances}"]
+        return [*remarks, f"{type(noise).__name__} noise"]
 
 
 def _listed(numbers: Any) -> str:

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,17 +27,39 @@ def mosaic(image: Observation, sites: int, threads: int = 1) -> Observation:
     """
     lattice = image.lattice()
     if lattice.sites <= sites:
-        return _crop(image, lattice.box)
+        return _stack([image.crop(lattice.box)])
     windows = _tiling(lattice.box, sites // _PATCHES)
+    seeded = _seeded(image, windows)
     if len(windows) > _MOST_SURVEYED:
         windows = [windows[i] for i in evenly_spread(len(windows), _MOST_SURVEYED)]
-    survey = np.array(parallel_map(lambda w: _summary(_crop(image, w)), windows, threads))
-    return _stack([_crop(image, windows[i]) for i in _chosen(survey, sites)])
+    survey = np.array(parallel_map(lambda w: _summary(image.crop(w)), windows, threads))
+    chosen = [windows[i] for i in _chosen(survey, sites)]
+    return _stack([image.crop(w) for w in chosen + [w for w in seeded if w not in chosen]])
 
 
-def _crop(image: Observation, window: Window) -> Observation:
-    mask, missing = (None if part is None else part[window] for part in (image.mask, image.missing))
-    return Observation(image.data[window], mask, image.spacing, missing)
+def _seeded(image: Observation, windows: list[Window]) -> list[Window]:
+    """A few windows with seeds of each class."""
+    if image.seeds is None:
+        return []
+    counts = np.array([np.bincount(np.ravel(image.seeds[w]), minlength=256)[1:] for w in windows])
+    richest = [np.argsort(-own, kind="stable")[: min(np.count_nonzero(own), 2)] for own in counts.T]
+    return [windows[i] for i in np.unique(np.concatenate(richest))]
+
+
+def interleaved(image: Observation, stride: int, sites: int) -> Observation:
+    """About `sites` sites, in copies of `image` that each keep one cell in `stride` along each axis.
+
+    Noise that is correlated over fewer cells than `stride` is independent within each copy.
+    """
+    strides = [stride if length >= 2 * stride else 1 for length in image.shape]
+    phases = list(itertools.product(*map(range, strides)))
+    wanted = math.ceil(len(phases) * min(sites / image.lattice().sites, 1))
+    chosen = [phases[i] for i in evenly_spread(len(phases), wanted)]
+    return _stack([image.crop(tuple(map(_every, phase, strides))) for phase in chosen])
+
+
+def _every(start: int, stride: int) -> slice:
+    return slice(start, None, stride)
 
 
 def _tiling(box: Window, cells: int) -> list[Window]:
@@ -76,14 +100,35 @@ def _chosen(survey: NDArray[np.float64], sites: int) -> NDArray[np.intp]:
 
 
 def _stack(patches: list[Observation]) -> Observation:
+    """One observation of all `patches`, whose data need no projection or shading any more."""
+    patches = [_plain(patch) for patch in patches]
     first = patches[0]
+    if len(patches) == 1:
+        return first
     starts = np.cumsum([0] + [patch.shape[0] + 1 for patch in patches])
     shape = (starts[-1] - 1, *np.max([patch.shape for patch in patches], axis=0)[1:])
-    data = np.zeros((*shape, first.channels), first.data.dtype)
-    mask, missing = np.zeros(shape, bool), np.zeros(shape, bool)
-    for start, patch in zip(starts, patches, strict=False):
-        window = (slice(start, start + patch.shape[0]), *map(slice, patch.shape[1:]))
-        data[window] = patch.data
-        mask[window] = True if patch.mask is None else patch.mask
-        missing[window] = False if patch.missing is None else patch.missing
-    return Observation(data, mask, first.spacing, missing)
+
+    def joined(parts: list[Any]) -> Any:
+        if parts[0] is None:
+            return None
+        whole = np.zeros(shape + parts[0].shape[len(shape) :], parts[0].dtype)
+        for start, part in zip(starts, parts, strict=False):
+            whole[start : start + len(part), *map(slice, part.shape[1:])] = part
+        return whole
+
+    return Observation(
+        joined([patch.data for patch in patches]),
+        joined([np.ones(p.shape, bool) if p.mask is None else p.mask for p in patches]),
+        first.spacing,
+        joined([patch.missing for patch in patches]),
+        joined([patch.seeds for patch in patches]),
+        joined([patch.atlas for patch in patches]),
+    )
+
+
+def _plain(image: Observation) -> Observation:
+    if image.projection is None and image.shading is None:
+        return image
+    values, known = image.values()
+    data, missing = values.reshape(*image.shape, -1), ~known.reshape(image.shape)
+    return replace(image, data=data, missing=missing, projection=None, shading=None)

@@ -24,6 +24,11 @@ class Smoothing:
     connectivity: int = 1
     diagonal: float = 1.0
 
+    def __post_init__(self) -> None:
+        checks.real_number("beta", self.beta, zero=True)
+        checks.whole_number("connectivity", self.connectivity, 1, 3)
+        checks.real_number("diagonal", self.diagonal, zero=True)
+
 
 Score = Callable[[Smoothing], float]
 
@@ -47,7 +52,7 @@ class SmoothingSearch:
         """A prior that is fair for most images."""
         if self.beta is not None:
             return Smoothing(float(self.beta), self.connectivity or 1)
-        return self._with_strength(Smoothing(1.0, self.connectivity or 1), _USUAL_STRENGTH)
+        return self.with_strength(Smoothing(1.0, self.connectivity or 1), _USUAL_STRENGTH)
 
     def best(self, score: Score, start: Smoothing) -> Smoothing:
         """The weight that predicts best, among priors with the neighbourhood of `start`."""
@@ -65,13 +70,13 @@ class SmoothingSearch:
         strength = self.strength(best)
         if strength > free:
             strength = free + _EASING * math.log1p((strength - free) / _EASING)
-        best = self._with_strength(best, strength)
+        best = self.with_strength(best, strength)
         if self.connectivity == 1:
             return best
         top = score(best)
         for diagonal in (0.4, 1.0) if best.connectivity == 1 else (0.4,):
             wider = Smoothing(1.0, self.connectivity or len(self.shape), diagonal)
-            rival = self._with_strength(wider, strength)
+            rival = self.with_strength(wider, strength)
             rival_top = score(rival)
             if rival_top <= top + _WORTHWHILE:
                 break
@@ -88,7 +93,8 @@ class SmoothingSearch:
         )
         return smoothing.beta * (lattice.total_weight() or 1.0)
 
-    def _with_strength(self, smoothing: Smoothing, strength: float) -> Smoothing:
+    def with_strength(self, smoothing: Smoothing, strength: float) -> Smoothing:
+        """`smoothing` with the `beta` that gives it this strength."""
         return replace(smoothing, beta=strength / self.strength(replace(smoothing, beta=1.0)))
 
     def _climb(self, score: Score, start: Smoothing) -> Smoothing:

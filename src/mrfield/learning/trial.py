@@ -1,6 +1,7 @@
 """A chain on which models are tried: the feedback loop between sampling and fitting."""
 
-from typing import Generic, TypeVar
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from mrfield.inference.layout import Layout
 from mrfield.inference.sampling import warm_up
 from mrfield.learning.histogram import Histogram
 from mrfield.learning.smoothing import Score, Smoothing
+from mrfield.learning.starts import Starts
+from mrfield.learning.symptoms import gridded
 from mrfield.model import Energy, Lattice, LazyCost, Potts
 from mrfield.model.noise import Noise
 from mrfield.model.observation import Observation
@@ -29,6 +32,16 @@ class Sample:
         self.size = float(self.histogram.counts.sum())
         self.patience = int(np.clip(np.sqrt(_ENOUGH_SITES / self.size), 1, _MOST_PATIENCE))
         self._layouts: dict[int, Layout] = {}
+
+    @cached_property
+    def starts(self) -> Starts:
+        """First labellings to fit from."""
+        return Starts(self.image)
+
+    @cached_property
+    def grid(self) -> NDArray[np.float32]:
+        """The values in the form that the tests of `symptoms` take."""
+        return gridded(self.image)
 
     def lattice(self, smoothing: Smoothing) -> tuple[Lattice, Layout]:
         """The lattice of a prior, and its layout."""
@@ -53,6 +66,9 @@ class Trial(Generic[AnyNoise]):
     ) -> None:
         self.sample, self.noise, self.smoothing = sample, noise, smoothing
         self._seed, self._threads = seed, threads
+        self._prior_cost = None
+        if sample.image.guided:
+            self._prior_cost = sample.image.prior_cost(len(noise.means)).T.astype(np.float32)
         self.chain = self._new_chain(smoothing)
         if labels is None:
             warm_up(self.chain, 8 * sample.patience)
@@ -60,12 +76,20 @@ class Trial(Generic[AnyNoise]):
             self.chain.labels = labels
 
     def _new_chain(self, smoothing: Smoothing) -> Chain:
-        histogram = self.sample.histogram
         lattice, layout = self.sample.lattice(smoothing)
-        table = histogram.cost(self.noise).T.astype(np.float32)
-        cost = LazyCost(len(table), lambda cells: table.take(histogram.rows[cells], axis=1).T)
+        table, rows = self._costs()
+        cost = LazyCost(len(table), lambda cells: table.take(rows[cells], axis=1).T)
         energy = Energy(lattice, cost, Potts(smoothing.beta))
         return Chain(energy, seed=self._seed, threads=self._threads, layout=layout)
+
+    def _costs(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """A table of shape (K, columns), and the column of each cell."""
+        histogram = self.sample.histogram
+        table = histogram.cost(self.noise).T.astype(np.float32)
+        if self._prior_cost is None:
+            return table, histogram.rows
+        by_cell = table.take(histogram.rows, axis=1) + self._prior_cost
+        return by_cell, np.arange(len(histogram.rows), dtype=np.int32)
 
     def set_smoothing(self, smoothing: Smoothing) -> None:
         """Change the prior, keeping the labels."""
@@ -78,7 +102,15 @@ class Trial(Generic[AnyNoise]):
     def set_noise(self, noise: AnyNoise) -> None:
         """Change the noise model, keeping the labels."""
         self.noise = noise
-        self.chain.set_costs(self.sample.histogram.cost(noise), self.sample.histogram.rows)
+        table, rows = self._costs()
+        self.chain.set_costs(table.T, rows)
+
+    def with_noise(self, noise: Noise) -> "Trial[Any]":
+        """Another trial, which starts from this one's labels."""
+        labels = self.chain.labels
+        return Trial(
+            self.sample, noise, self.smoothing, labels, seed=self._seed, threads=self._threads
+        )
 
     def tally(self) -> NDArray[np.float64]:
         """How many sites of each bin belonged to each class in the last sweeps."""
@@ -89,12 +121,18 @@ class Trial(Generic[AnyNoise]):
         self.chain.forget()
         self.chain.run(sweeps * self.sample.patience)
 
-    def refit(self, rounds: int, precision: float = 0.0) -> None:
-        """Stochastic EM on the noise model, until it moves by under `precision` deviations."""
+    def refit(self, rounds: int, precision: float = 0.0, steps: int = 1) -> None:
+        """Stochastic EM on the noise model, until it moves by under `precision` deviations.
+
+        A noise model whose `refit` is itself one step of EM takes several `steps` a round.
+        """
         for _ in range(rounds):
             old = self.noise
             self._record(4)
-            self.set_noise(old.refit(self.sample.histogram.values, self.tally()))
+            new, tally = old, self.tally()
+            for _ in range(steps):
+                new = new.refit(self.sample.histogram.values, tally)
+            self.set_noise(new)
             moved = np.abs(self.noise.means - old.means) + np.abs(
                 self.noise.deviations - old.deviations
             )

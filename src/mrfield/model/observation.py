@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from mrfield import checks
 from mrfield.model.energy import LazyCost
-from mrfield.model.lattice import Lattice
+from mrfield.model.lattice import Lattice, Window
 from mrfield.model.noise import Noise
 from mrfield.model.noise.base import Table
+from mrfield.model.shading import Shading
 
 _LARGEST = 1e150  # a value whose square would overflow is no measurement
+_DEAREST = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +31,23 @@ class Observation:
         The distance between cells along each axis.
     missing
         True where the data mean nothing, or None. NaN and infinity are missing anyway.
+    seeds
+        1 to K where a site's class is known and 0 elsewhere, or None.
+    atlas
+        Each cell's prior odds of each class, shape (*shape, K), or None.
+    projection, shading
+        What `values` applies to `data`, in this order: a matrix that combines the channels into
+        fewer, and a field to remove.
     """
 
     data: NDArray[Any]
     mask: NDArray[np.bool_] | None
     spacing: tuple[float, ...]
     missing: NDArray[np.bool_] | None = None
+    seeds: NDArray[np.uint8] | None = None
+    atlas: NDArray[Any] | None = None
+    projection: Table | None = None
+    shading: Shading | None = None
 
     @classmethod
     def of(
@@ -73,11 +86,35 @@ class Observation:
     @property
     def channels(self) -> int:
         """The number of values at each cell."""
-        return int(self.data.shape[-1])
+        return int((self.data if self.projection is None else self.projection).shape[-1])
+
+    @property
+    def guided(self) -> bool:
+        """Whether seeds or an atlas say which class is which."""
+        return self.seeds is not None or self.atlas is not None
+
+    def crop(self, window: Window) -> Self:
+        """The cells that `window` slices out. No others are read, so the arrays may be lazy."""
+
+        def part(array: Any) -> Any:
+            return None if array is None else np.ascontiguousarray(array[window])
+
+        strides = [side.step or 1 for side in window]
+        return replace(
+            self,
+            data=part(self.data),
+            mask=part(self.mask),
+            spacing=tuple(np.multiply(self.spacing, strides).tolist()),
+            missing=part(self.missing),
+            seeds=part(self.seeds),
+            atlas=part(self.atlas),
+            shading=self.shading and self.shading.within(window),
+        )
 
     def detached(self) -> Self:
         """A copy that later changes to the user's array cannot reach."""
-        return replace(self, data=self.data.copy())
+        atlas = None if self.atlas is None else self.atlas.copy()
+        return replace(self, data=self.data.copy(), atlas=atlas)
 
     def lattice(self, connectivity: int = 1, diagonal: float = 1.0) -> Lattice:
         """The sites, joined to their neighbours."""
@@ -91,7 +128,7 @@ class Observation:
 
     def values(self, cells: slice = slice(None)) -> tuple[Table, NDArray[np.bool_]]:
         """Some cells of the flattened grid: their values, and which are sites with data."""
-        values = self.data.reshape(-1, self.channels)[cells].astype(np.float64)
+        values = self.data.reshape(-1, self.data.shape[-1])[cells].astype(np.float64)
         known = np.ones(len(values), bool)
         if self.data.dtype.kind == "f":
             for channel in values.T:
@@ -100,21 +137,49 @@ class Observation:
             known &= self.mask.reshape(-1)[cells]
         if self.missing is not None:
             known &= ~self.missing.reshape(-1)[cells]
+        if self.projection is not None or self.shading is not None:
+            values[~known] = 0
+        if self.projection is not None:
+            values = values @ self.projection
+        if self.shading is not None:
+            values = self.shading.removed(values, self.shading.field(self.shape, cells))
         return values, known
 
-    def cost(self, noise: Noise) -> LazyCost:
-        """The cost of each class at each cell; zero where there are no data."""
+    def prior_cost(self, classes: int, cells: slice = slice(None)) -> Table:
+        """What the atlas and the seeds charge for each class at some cells, shape (n, K)."""
+        count = len(range(*cells.indices(int(np.prod(self.shape)))))
+        cost = np.zeros((classes, count))
+        if self.atlas is not None:
+            odds = np.ascontiguousarray(self.atlas.reshape(-1, classes)[cells].T, np.float64)
+            most = odds.max(axis=0)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                np.copyto(cost, -np.log(odds / most), where=most > 0)
+        if self.seeds is not None:
+            seeds = self.seeds.reshape(-1)[cells]
+            (seeded,) = np.nonzero(seeds)
+            cost[:, seeded] = np.inf
+            cost[seeds[seeded] - 1, seeded] = 0
+        return cost.T
+
+    def cost(self, noise: Noise, evidence: float = 1.0) -> LazyCost:
+        """The cost of each class at each cell, in which a datum counts for `evidence`."""
+        classes = len(noise.means)
 
         def rows(cells: slice) -> Table:
             values, known = self.values(cells)
             if known.all():
-                return noise.cost(values)
-            cost = np.zeros((len(noise.means), len(values)))
-            for row, computed in zip(cost, noise.cost(values[known]).T, strict=True):
-                row[known] = computed
-            return cost.T
+                cost = noise.cost(values)
+            else:
+                cost = np.zeros((classes, len(values))).T
+                for row, computed in zip(cost.T, noise.cost(values[known]).T, strict=True):
+                    row[known] = computed
+            if evidence != 1:
+                cost = cost * evidence
+            if self.guided:  # no datum may forbid the only class that a seed allows
+                cost = np.minimum(cost, _DEAREST) + self.prior_cost(classes, cells)
+            return cost
 
-        return LazyCost(len(noise.means), rows)
+        return LazyCost(classes, rows)
 
 
 def _checked_channel_axis(

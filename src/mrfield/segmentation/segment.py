@@ -1,15 +1,23 @@
 """Segmentation with nothing to tune."""
 
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mrfield import checks
 from mrfield.inference import Estimator, Settings
-from mrfield.learning.fit import NOISE_NAMES, fit_model
 from mrfield.learning.fitted import Model
+from mrfield.learning.guidance import with_atlas, with_seeds
+from mrfield.learning.learn import learn
 from mrfield.learning.smoothing import SmoothingSearch
+from mrfield.learning.survey import Effects
 from mrfield.model import Lattice
 from mrfield.model.energy import MOST_CLASSES
+from mrfield.model.noise import Noise
 from mrfield.model.observation import Observation
 from mrfield.parallel import chunks
 from mrfield.progress import ProgressOption, reporting
@@ -20,15 +28,23 @@ _ALIKE = 0.35  # deviations
 
 def segment(
     image: ArrayLike,
-    classes: int | None = None,
+    classes: int | str = "auto",
     *,
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
     channel_axis: int | None = None,
     nodata: float | None = None,
-    noise: str | None = None,
+    seeds: ArrayLike | None = None,
+    atlas: ArrayLike | None = None,
+    noise: str | Noise | None = None,
     beta: float | None = None,
     connectivity: int | None = None,
+    shading: bool | None = None,
+    partial_volume: bool | None = None,
+    mixture: bool | None = None,
+    clipped: bool | None = None,
+    outliers: bool | None = None,
+    correlated: bool | None = None,
     model: Model | None = None,
     estimator: str = "mpm",
     method: str | None = None,
@@ -47,7 +63,8 @@ def segment(
         A signal, an image or a volume. NaN, infinity and masked entries are missing data, which
         are labelled from their neighbours.
     classes
-        How many classes there are.
+        How many classes there are. "auto" takes the number from the seeds, atlas or model, or
+        else counts them. Give it if you know it: that is quicker, and safer on real images.
     mask
         Non-zero at the sites to label. The others get 0 and influence nothing.
     spacing
@@ -56,19 +73,32 @@ def segment(
         The axis that holds colours or bands, if there is one.
     nodata
         A value that marks missing data.
+    seeds
+        Scribbles: 0 where unknown, and elsewhere the label of the class. They train the classes,
+        which may then differ in texture alone, and they keep their labels.
+    atlas
+        Prior probabilities, shape (*shape, K). The classes follow the order of its channels.
     noise
-        "gaussian" for a covariance per class, or "gaussian-shared" for one in all.
+        "gaussian" for a covariance per class, "gaussian-shared" for one in all, "poisson" for
+        counts, "rician" for magnitude MRI, "gamma" for speckle, "texture" for classes that differ
+        in pattern, or a model of your own. The default suits most images.
     beta
         The smoothing weight: 0 labels each site alone, and 1 to 2 is strong. Given without
         `connectivity`, it applies to face neighbours.
     connectivity
         1 for face neighbours, up to the number of axes for all that touch.
+    shading, partial_volume, mixture, clipped, outliers, correlated
+        Force in or out: uneven brightness; sites that mix two classes; classes that are skewed or
+        have several modes; saturated values; wild values; noise that neighbours share. By default
+        each is in if the image shows it, and `result.model` says which were.
     model
-        The `.model` of an earlier result, to skip fitting and keep its class numbers.
+        The `.model` of an earlier result, to keep its classes and their numbers. Only the shading
+        is fitted again.
     estimator
-        "mpm" makes the fewest wrong sites on average.
+        "mpm" makes the fewest wrong sites on average, and "tpm" the least squared error in the
+        class means. "map" is the most probable labelling, and "ml" ignores the neighbours.
     method
-        The algorithm: "gibbs" or "metropolis".
+        The estimator's algorithm, such as "gibbs" or "metropolis" for "mpm".
     tolerance, max_sweeps
         Sampling stops when `diagnostics.error` falls to `tolerance`, or after `max_sweeps`.
     rng
@@ -100,43 +130,115 @@ def segment(
             device=device,
             report=report,
         )
+        effects = Effects(shading, partial_volume, mixture, clipped, outliers, correlated)
+        if model is not None:
+            _check_reuse(model, noise=noise, beta=beta, connectivity=connectivity, **vars(effects))
+        observed, count, numbers = _guided(observed, classes, seeds, atlas, model, noise)
+        needed = math.prod(observed.shape) * (8 * (count or 2) + 8)
+        checks.fits_in_memory(
+            needed, f"segmenting shape {observed.shape} into {count or 2} classes"
+        )
         if model is None:
-            count = checks.whole_number("classes", classes, 1, MOST_CLASSES)
-            if noise is not None:
-                checks.choice("noise", noise, NOISE_NAMES)
             search = SmoothingSearch(observed.shape, observed.spacing, beta, connectivity)
-            needed = int(np.prod(observed.shape)) * (8 * count + 8)
-            checks.fits_in_memory(needed, f"segmenting shape {observed.shape} into {count} classes")
-            model = fit_model(observed, count, noise, search, settings)
+            model = replace(
+                learn(observed, count, noise, effects, search, settings), labels=numbers
+            )
         else:
-            _check_reuse(model, classes, noise=noise, beta=beta, connectivity=connectivity)
-        estimate = chosen(model.energy(observed), settings, model.noise.means.mean(axis=1))
-    energy = model.energy(observed.detached())
-    labels = np.arange(1, model.classes + 1, dtype=np.uint8)
-    notes = _idle_classes(model, estimate.labels, energy.lattice)
-    return Segmentation.of(estimate, energy, settings, labels, model, notes=notes)
+            model = model.adapted(observed, settings.seed)
+        seen = model.observe(observed)
+        estimate = chosen(model.energy_of_observed(seen), settings, model.levels)
+    seen = seen.detached()
+    energy, found = model.energy_of_observed(seen), model.effects
+    known = estimate.labels if estimate.marginals is None else estimate.marginals
+    return Segmentation.of(
+        estimate,
+        energy,
+        settings,
+        model.numbers,
+        model,
+        notes=_idle_classes(model, estimate.labels, energy.lattice, guided=observed.guided),
+        fractions=partial(_fractions, model.noise, seen, known)
+        if found["partial_volume"]
+        else None,
+        shading=partial(_shading, seen) if found["shading"] else None,
+    )
 
 
-def _idle_classes(model: Model, labels: NDArray[np.uint8], lattice: Lattice) -> tuple[str, ...]:
+def _guided(
+    image: Observation,
+    classes: int | str,
+    seeds: ArrayLike | None,
+    atlas: ArrayLike | None,
+    model: Model | None,
+    noise: str | Noise | None,
+) -> tuple[Observation, int | None, NDArray[Any] | None]:
+    """The image with its seeds and atlas, the number of classes if known, and any seeds' labels."""
+    counts, numbers = {}, None
+    if isinstance(classes, str):
+        checks.choice("classes, unless it is a number,", classes, ["auto"])
+    else:
+        counts["classes is"] = checks.whole_number("classes", classes, 1, MOST_CLASSES)
+    if model is not None:
+        counts["the model has"] = model.classes
+    if hasattr(noise, "means"):
+        counts["the noise model has"] = len(noise.means)
+    if atlas is not None:
+        image = with_atlas(image, atlas)
+        counts["the atlas has"] = np.shape(image.atlas)[-1]  # type: ignore[arg-type]
+    if seeds is not None:
+        image, numbers = with_seeds(image, seeds, None if model is None else model.numbers)
+        counts[f"the seeds' values {numbers.tolist()} make"] = len(numbers)
+    if len(set(counts.values())) > 1:
+        claims = ", ".join(f"{source} {count}" for source, count in counts.items())
+        raise ValueError(f"the numbers of classes differ: {claims}")
+    return image, next(iter(counts.values()), None), numbers
+
+
+def _fractions(noise: Any, image: Observation, known: NDArray[Any]) -> NDArray[np.float32]:
+    """Each class's share of each site. `known` holds the probabilities, or else the labels."""
+    classes, inside = len(noise.means), image.lattice().inside
+    rows, single = known.reshape(inside.size, -1), np.eye(classes, dtype=np.float32)
+    fractions = np.empty((inside.size, classes), np.float32)
+    for cells in chunks(inside.size):
+        chances = (
+            rows[cells] if known.ndim > inside.ndim else single.take(rows[cells, 0], 0, mode="clip")
+        )
+        values, present = image.values(cells)
+        fractions[cells] = chances
+        fractions[cells][present] = noise.shares(values[present], chances[present])
+    fractions = fractions.reshape(*inside.shape, classes)
+    fractions *= inside[..., None]
+    return fractions
+
+
+def _shading(image: Observation) -> NDArray[np.float32]:
+    """The brightness that the shading adds to a typical site, for each channel if several."""
+    assert image.shading is not None
+    field = np.empty((math.prod(image.shape), image.channels), np.float32)
+    for cells in chunks(len(field)):
+        field[cells] = image.shading.field(image.shape, cells)[:, : image.channels]
+    return field.reshape(image.shape if image.channels == 1 else (*image.shape, -1))
+
+
+def _idle_classes(
+    model: Model, labels: NDArray[np.uint8], lattice: Lattice, *, guided: bool
+) -> tuple[str, ...]:
     """Name the classes that the image does not support."""
     means, deviations, notes = model.noise.means, model.noise.deviations, []
     sites = labels if lattice.mask is None else labels[lattice.mask]
-    for k in range(model.classes):
+    for k, number in enumerate(model.numbers):
+        change = np.abs(means[k] - means[k - 1]) + np.abs(deviations[k] - deviations[k - 1])
         if not any((sites.reshape(-1)[cells] == k).any() for cells in chunks(sites.size)):
-            notes.append(f"Class {k + 1} is empty; the image may hold fewer classes.")
-        elif k and np.all(
-            np.abs(means[k] - means[k - 1]) + np.abs(deviations[k] - deviations[k - 1])
-            < _ALIKE * deviations[k]
-        ):
+            notes.append(f"Class {number} is empty; the image may hold fewer classes.")
+        elif k and not guided and np.all(change < _ALIKE * deviations[k]):
             notes.append(
-                f"Class {k + 1} nearly duplicates class {k}; the image may hold fewer classes."
+                f"Class {number} nearly duplicates class {model.numbers[k - 1]}; "
+                "the image may hold fewer classes."
             )
     return tuple(notes)
 
 
-def _check_reuse(model: Model, classes: int | None, **fitted: object) -> None:
+def _check_reuse(model: Model, **fitted: object) -> None:
     if not isinstance(model, Model):
         raise TypeError(f"model must be a result's .model or Model.load(path), not {model!r}")
     checks.unused("beside model", **fitted)
-    if classes not in (None, model.classes):
-        raise ValueError(f"classes is {classes!r} but the model has {model.classes}")

@@ -1,0 +1,206 @@
+"""A rough labelling by value alone, and what it shows of each class.
+
+A fit by likelihood lets the widest class swallow every blurred edge and stain. A sketch keeps
+classes in the order of their values, and measures each one away from its boundaries.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrfield.inference.chain import Chain
+from mrfield.inference.layout import Layout
+from mrfield.inference.sampling import warm_up
+from mrfield.kernels.site import NO_SITE
+from mrfield.learning.symptoms import Labels, runs
+from mrfield.model import Energy, LazyCost, Potts
+from mrfield.model.noise.base import Table
+from mrfield.model.observation import Observation
+
+_FEWEST_INSIDE = 0.03  # of a class; thinner classes are measured on all their sites
+_ENOUGH = 8192  # sites to measure a class on
+_NEAREST_SPLIT = 0.2
+_THICK_TO_THIN = (0.45, 0.7)  # ramp sites for each site of a class
+_LEAN = 1.2
+_CLEAR = 7.0  # deviations between classes, at which neighbours have nothing to add
+_STRENGTH = 4.5
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Each class as seen at the sites whose face neighbours all share its label.
+
+    Attributes
+    ----------
+    levels, spreads
+        The median and the deviation, shape (K, channels).
+    below, above, grain
+        Of the first channel, shape (K,): the deviation on each side of the level, and the part
+        of it that changes from one site to the next.
+    sizes
+        The number of sites of each class, boundaries included.
+    ramps
+        How many sites lie on the ramps between each pair of classes, shape (K, K).
+    """
+
+    levels: Table
+    spreads: Table
+    below: Table
+    above: Table
+    grain: Table
+    sizes: Table
+    ramps: Table
+
+    @classmethod
+    def of(cls, values: Table, labels: Labels, fallback: Table, floor: Table) -> Self:
+        """Measure `values` (n, channels). An empty class takes its level from `fallback`."""
+        classes, flat = len(fallback), labels.reshape(-1)
+        inside = interior(labels).reshape(-1)
+        levels, spreads = fallback.copy(), np.tile(floor, (classes, 1))
+        below, above, grain = np.full((3, classes), floor[0])
+        sizes, step = np.zeros(classes), _neighbour_step(labels.shape)
+        for k in range(classes):
+            own = flat == k
+            sizes[k], sites = np.count_nonzero(own), np.flatnonzero(own & inside)
+            if len(sites) < max(_FEWEST_INSIDE * sizes[k], 8):
+                sites = np.flatnonzero(own)
+            if not len(sites):
+                continue
+            sites = sites[:: len(sites) // _ENOUGH + 1]
+            own_values = values.take(sites, axis=0)
+            levels[k] = _middle(own_values)
+            offsets = own_values - levels[k]
+            spreads[k] = np.hypot(_deviation(offsets), floor)
+            halves = np.minimum(offsets[:, :1], 0), np.maximum(offsets[:, :1], 0)
+            below[k], above[k] = (np.hypot(2**0.5 * _deviation(h)[0], floor[0]) for h in halves)
+            beside = np.minimum(sites + step, len(flat) - 1)
+            changes = (values[beside, :1] - own_values[:, :1])[flat[beside] == k]
+            grain[k] = np.hypot(_deviation(changes)[0] / 2**0.5, floor[0])
+        ramps = _ramps(values[:, 0].reshape(labels.shape), labels, levels[:, 0])
+        return cls(levels, spreads, below, above, grain, sizes, ramps)
+
+    @property
+    def order(self) -> NDArray[np.intp]:
+        """The classes by rising level of the first channel."""
+        return np.argsort(self.levels[:, 0], kind="stable")
+
+    @property
+    def pooled(self) -> Table:
+        """The deviation of each channel over all classes."""
+        return np.asarray(np.sqrt(self.sizes @ self.spreads**2 / self.sizes.sum()))
+
+    @property
+    def gaps(self) -> Table:
+        """The distance from each class to its nearest, in deviations."""
+        scaled = self.levels / self.pooled
+        distances = np.linalg.norm(scaled[:, None] - scaled, axis=-1)
+        return np.asarray((distances + np.diag(np.full(len(scaled), np.inf))).min(axis=1))
+
+    def splits(self, lean: float = 1.0) -> Table:
+        """The values that part each class from the next, in `order`.
+
+        A boundary lies halfway up an edge. But a class whose brightness varies from place to
+        place has dim members, whose edges are lower, so the split leans away from it, until it is
+        about as many deviations from both. Noise moves nothing, and nor does the variation of a
+        class so thin that it is mostly ramp.
+        """
+        order = self.order
+        low, high = order[:-1], order[1:]
+        common = np.minimum(self.grain[low], self.grain[high])
+        up, down = (
+            np.sqrt(np.maximum(side[k] ** 2 - self.grain[k] ** 2, 0) + common**2)
+            for side, k in ((self.above, low), (self.below, high))
+        )
+        thinness = self.ramps[low, high] / (np.minimum(self.sizes[low], self.sizes[high]) + 1)
+        lean = lean * np.interp(thinness, _THICK_TO_THIN, (_LEAN, 0))
+        share = np.clip(0.5 + lean * (up / (up + down) - 0.5), _NEAREST_SPLIT, 1 - _NEAREST_SPLIT)
+        return np.asarray(self.levels[low, 0] + share * np.diff(self.levels[order, 0]))
+
+
+def _ramps(grid: Table, labels: Labels, levels: Table) -> Table:
+    """Each boundary's size times its width, which is the step between levels over the slope."""
+    classes = len(levels)
+    faces, climbs = np.zeros((2, classes * classes))
+    for (a, b), (here, there) in zip(
+        runs(labels, grid.ndim, 2), runs(grid, grid.ndim, 2), strict=True
+    ):
+        across = (a != b) & (np.maximum(a, b) < classes)
+        pairs = a[across].astype(np.intp) * classes + b[across]
+        faces += np.bincount(pairs, minlength=len(faces))
+        climbs += np.bincount(pairs, np.abs(there[across] - here[across]), len(faces))
+    faces, climbs = (x.reshape(classes, -1) + x.reshape(classes, -1).T for x in (faces, climbs))
+    steps = np.abs(np.subtract.outer(levels, levels))
+    return np.asarray(
+        np.divide(faces**2 * steps, climbs * grid.ndim, out=0 * faces, where=climbs > 0)
+    )
+
+
+def interior(labels: Labels) -> NDArray[np.bool_]:
+    """True where no face neighbour has another label."""
+    inside = np.ones(labels.shape, bool)
+    for (a, b), ends in zip(
+        runs(labels, labels.ndim, 2), runs(inside, labels.ndim, 2), strict=True
+    ):
+        same = a == b
+        ends[0] &= same
+        ends[1] &= same
+    return inside
+
+
+def _neighbour_step(shape: tuple[int, ...]) -> int:
+    """From a cell of the flattened grid to its neighbour along the last axis that is not thin."""
+    axis = max((axis for axis, length in enumerate(shape) if length > 3), default=len(shape) - 1)
+    return int(np.prod(shape[axis + 1 :]))
+
+
+def _middle(values: Table) -> Table:
+    """The mean of the central half: as steady as a median, but not stuck on whole numbers."""
+    quarter = len(values) // 4
+    return np.asarray(np.sort(values, axis=0)[quarter : len(values) - quarter].mean(axis=0))
+
+
+def _deviation(offsets: Table) -> Table:
+    """The root mean square of each column, in which a few wild values count for little."""
+    if not len(offsets):
+        return np.zeros(offsets.shape[1])
+    squares = np.square(offsets.T, order="C")
+    return np.asarray(np.sqrt(np.minimum(squares, 64 * squares.mean(axis=1)[:, None]).mean(axis=1)))
+
+
+class Sketcher:
+    """Labels one grid again and again, as its values and its classes change."""
+
+    def __init__(self, image: Observation, known: NDArray[np.bool_], seed: int) -> None:
+        self._image, self._known, self._seed = image, known, seed
+        self._lattice = image.lattice()
+        self._layout = Layout(self._lattice)
+        self._prior = Potts(_STRENGTH / (self._lattice.total_weight() or 1))
+
+    def labels(self, values: Table, profile: Profile, lean: float = 0.5) -> Labels:
+        """A posterior draw with one variance for all classes, and 255 where there are no data."""
+        scale = profile.pooled
+        levels = (profile.levels - profile.levels[0]) / scale
+        offsets = 0.5 * np.square(levels).sum(axis=1)
+        if values.shape[1] == 1:
+            order = profile.order
+            middles = (profile.levels[order[:-1], 0] + profile.levels[order[1:], 0]) / 2
+            shifts = (profile.splits(lean) - middles) / scale * np.diff(levels[order, 0])
+            offsets[order[1:]] += np.cumsum(shifts)
+        scaled = np.clip((values - profile.levels[0]) / scale, -1e6, 1e6).astype(np.float32)
+        cost = np.dot(-levels.astype(np.float32), scaled.T)
+        cost += offsets[:, None].astype(np.float32)
+        cost *= self._known
+        if self._image.guided:
+            cost += self._image.prior_cost(len(cost)).T
+        lazy = LazyCost(len(cost), lambda cells: cost[:, cells].T)
+        energy = Energy(self._lattice, lazy, self._prior)
+        chain = Chain(energy, seed=self._seed, threads=1, layout=self._layout)
+        if profile.gaps.min() < _CLEAR:
+            warm_up(chain, 8)
+        return self.on_known(chain.labels)
+
+    def on_known(self, labels: Labels) -> Labels:
+        """`labels`, with 255 where there are no data."""
+        return np.where(self._known.reshape(labels.shape), labels, np.uint8(NO_SITE))

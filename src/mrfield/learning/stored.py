@@ -1,0 +1,92 @@
+"""The parts of a model as plain data and back. Reading runs no code and trusts nothing."""
+
+import base64
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mrfield.learning.smoothing import Smoothing
+from mrfield.model.noise import Gamma, Gaussian, Mixture, Poisson, Rician
+from mrfield.model.shading import Shading
+from mrfield.model.texture import Texture
+
+Whole = TypeVar("Whole")
+
+_FORMAT, _VERSION = "mrfield-model", 1
+_PARTS = (Gaussian, Mixture, Poisson, Rician, Gamma, Smoothing, Shading, Texture)
+_KINDS = {part.__name__.lower(): part for part in _PARTS}
+_TUPLES = ("first", "step", "scales")
+
+
+def encode(model: Any) -> dict[str, Any]:
+    """Plain data that `decode` turns back into `model`."""
+    return {"format": _FORMAT, "version": _VERSION, **_encoded_fields(model)}
+
+
+def decode(kind: type[Whole], data: Any) -> Whole:
+    """The model that `encode` was given."""
+    if not isinstance(data, dict) or data.get("format") != _FORMAT:
+        raise ValueError("this is not an mrfield model")
+    if data.get("version") != _VERSION:
+        raise ValueError(
+            f"the model has format version {data.get('version')}; this mrfield reads {_VERSION}"
+        )
+    try:
+        return _built(kind, data)
+    except KeyError as error:
+        raise ValueError(f"the model is damaged: {error} is missing or unknown") from error
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"the model is damaged: {error}") from error
+
+
+def _encoded_fields(part: Any) -> dict[str, Any]:
+    return {field.name: _encoded(field.name, getattr(part, field.name)) for field in fields(part)}
+
+
+def _encoded(name: str, value: Any) -> Any:
+    if name == "noise" and type(value) not in _PARTS:
+        raise TypeError(
+            f"a model with {type(value).__name__} noise cannot be stored, as reading it would "
+            "have to run its code; keep the model itself, or store your noise's parameters"
+        )
+    if is_dataclass(value):
+        return {"kind": type(value).__name__.lower(), **_encoded_fields(value)}
+    if name == "limits":  # JSON has no infinity
+        return [limit if np.isfinite(limit) else None for limit in value]
+    if getattr(value, "dtype", None) == np.float32:  # thousands of numbers that nobody reads
+        packed = base64.b64encode(value.astype("<f4").tobytes()).decode()
+        return {"shape": list(value.shape), "float32": packed}
+    return np.asarray(value).tolist()
+
+
+def _built(kind: Any, data: dict[str, Any]) -> Any:
+    return kind(**{field.name: _decoded(field.name, data[field.name]) for field in fields(kind)})
+
+
+def _decoded(name: str, value: Any) -> Any:
+    if name in ("noise", "smoothing", "components", "texture", "shading") and value is not None:
+        kind = _KINDS[value["kind"]]
+        expected = {"noise": _PARTS[:5], "components": [Gaussian]}.get(name) or [_KINDS[name]]
+        if kind not in expected:
+            raise ValueError(f"its {name} is of the kind {value['kind']}")
+        return _built(kind, value)
+    if value is None and name == "smoothing":
+        raise KeyError(name)
+    if name == "limits":
+        low, high = value
+        return -np.inf if low is None else float(low), np.inf if high is None else float(high)
+    if isinstance(value, dict):
+        packed = base64.b64decode(value["float32"], validate=True)
+        value = np.frombuffer(packed, "<f4").reshape(value["shape"]).astype(np.float32)
+    if value is None or isinstance(value, bool):
+        return value
+    array = np.asarray(value)
+    if (
+        array.dtype.kind not in ("iu" if name == "labels" else "iuf")
+        or not np.isfinite(array).all()
+    ):
+        raise ValueError(f"{name} must hold finite numbers")
+    if name in _TUPLES or not array.ndim:
+        return tuple(value) if name in _TUPLES else value
+    return array if name == "labels" or array.dtype == np.float32 else array.astype(np.float64)
