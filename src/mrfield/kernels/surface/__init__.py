@@ -1,0 +1,1 @@
+"""The sampler of heights, slopes and lines."""

@@ -1,0 +1,1 @@
+"""Surfaces with breaks, from noisy, sparse or holed data."""

@@ -1,0 +1,82 @@
+"""Where a surface's chain keeps its arrays, and how it sweeps them."""
+
+import importlib
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrfield.inference import cuda
+from mrfield.inference.cpu import aligned_zeros
+from mrfield.kernels.simd import LANES
+from mrfield.kernels.surface.sheet import Plan, Sheet
+from mrfield.kernels.surface.update import sweep_strip
+from mrfield.parallel import parallel_map
+
+_DEPTH = 32  # steps on a strip before the threads meet
+_LEAST_STRIP = 2048  # cells of a plane that are worth waking a thread for
+
+
+class Cpu:
+    """Strips for the threads, each swept several times while it is in cache."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+
+    def zeros(self, size: int) -> Any:
+        return aligned_zeros((size,))
+
+    def upload(self, array: NDArray[Any]) -> Any:
+        return array
+
+    def download(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def copy(self, source: Any, target: Any) -> None:
+        target[:] = source
+
+    def sweep(self, sheet: Sheet, plan: Plan, margin: int, sweeps: int) -> None:
+        length = plan.plane - 2 * margin
+        strips = max(min(self._threads, length // max(_LEAST_STRIP, 8 * margin)), 1)
+        depth = _DEPTH if strips == 1 else min(_DEPTH, (length // strips - LANES) // (2 * margin))
+        ends = [margin + length // LANES * i // strips * LANES for i in range(strips + 1)]
+        # Strips shrink at each step so as never to need each other; the seams then catch up.
+        shrinking = [
+            ((low, high), (margin * (low > ends[0]), -margin * (high < ends[-1])))
+            for low, high in itertools.pairwise(ends)
+        ]
+        seams = [((end, end), (-margin, margin)) for end in ends[1:-1]]
+        for first in range(0, 4 * sweeps, depth):
+            steps = (first, min(first + depth, 4 * sweeps))
+            for jobs in (shrinking, seams):
+                work = [(sheet, plan, steps, *job, margin) for job in jobs]
+                parallel_map(lambda arguments: sweep_strip(*arguments), work, strips)
+
+
+class Cuda:
+    """One GPU thread for each site of a colour. Only the tables of the sweeps travel."""
+
+    def __init__(self) -> None:
+        self._gpu = cuda.require()
+        self._kernels = importlib.import_module("mrfield.kernels.surface.cuda")
+
+    def zeros(self, size: int) -> Any:
+        array = self._gpu.device_array(size, np.float32)
+        self._gpu.launch_strided(self._gpu.clear, size, array)
+        return array
+
+    def upload(self, array: NDArray[Any]) -> Any:
+        return self._gpu.to_device(array)
+
+    def download(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array.copy_to_host())
+
+    def copy(self, source: Any, target: Any) -> None:
+        target.copy_to_device(source)
+
+    def sweep(self, sheet: Sheet, plan: Plan, margin: int, sweeps: int) -> None:
+        kernel = self._kernels.colour_sweeper(plan.channels, plan.plate, plan.kinds, plan.moments)
+        for step in range(4 * sweeps):
+            where = (plan.plane, plan.pitch, margin, step)
+            self._gpu.launch_strided(kernel, plan.plane - 2 * margin, *sheet, *where)

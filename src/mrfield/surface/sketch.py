@@ -1,0 +1,184 @@
+"""A first surface that needs no model: each cell lies on the plane of its nearest sample."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from mrfield.kernels.surface.nearest import Owners, count_agreement, spread_owners, sum_slopes
+from mrfield.parallel import chunks
+from mrfield.surface.chain import State
+from mrfield.surface.samples import SPAN, Flags, Floats, Samples, pairs
+
+FINEST = 2e-5 * SPAN  # the least length that is told from zero
+_GUIDE_TOLL = 60.0  # cells that half an edge of the guide is worth
+_START_JUMP, SURE_JUMP = 2.0, 4.0  # times the scatter
+_GROSS = 3.0  # times the height of steps
+_LEAST_AGREEMENT = 0.3  # of a sample's border, where outliers are common
+_NATURAL_LONERS = 1.5  # times the squared share of broken borders
+_SLOPE_WINDOW = 5
+_FEWEST_TO_DOUBT = 12  # samples
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """A start for a chain, and what it shows of the data.
+
+    Attributes
+    ----------
+    distance
+        From each cell to its sample, in whole cells up to 255.
+    scatter
+        The robust standard deviation of the mismatch between neighbouring samples.
+    step, step_share
+        The root mean square of mismatches far beyond that, and the share of lines that have one.
+    """
+
+    state: State
+    distance: NDArray[np.uint8]
+    scatter: float
+    step: float
+    step_share: float
+
+    def with_facets(self, facets: Floats, samples: Samples) -> "Sketch":
+        """The sketch with other heights and slopes, and lines to match."""
+        steps = mismatch(facets, samples) > _START_JUMP * self.scatter
+        return replace(self, state=State(facets, steps, self.state.outliers))
+
+
+def sketch(samples: Samples, plate: bool, doubt: bool = True) -> Sketch:
+    """Sketch a surface, leaving out the samples that look like outliers if `doubt` allows."""
+    first, owners = _plain_sketch(samples, plate)
+    known = samples.weight > 0
+    if not doubt or np.count_nonzero(known) < _FEWEST_TO_DOUBT:
+        return first
+    agreement = _agreement(first, owners, samples, SURE_JUMP * first.scatter)
+    loners = known & (agreement == 0)
+    if not 0 < np.count_nonzero(loners) < np.count_nonzero(known) / 2:
+        return first
+    rest, _ = _plain_sketch(samples.without(loners), plate)
+    # Thin things and corners leave some samples alone too, the more so where breaks are many.
+    share = np.count_nonzero(loners) / np.count_nonzero(known)
+    spacing = math.sqrt(np.count_nonzero(samples.inside) / np.count_nonzero(known))
+    if share > _NATURAL_LONERS * (rest.step_share * spacing) ** 2:
+        outliers = known & (agreement < _LEAST_AGREEMENT * (share > 0.01)) | loners
+    else:
+        outliers = known & (_agreement(first, owners, samples, _GROSS * rest.step) == 0)
+    if not outliers.any():
+        return first
+    if (outliers != loners).any():
+        del first, rest, owners
+        rest, _ = _plain_sketch(samples.without(outliers), plate)
+    return replace(rest, state=replace(rest.state, outliers=outliers))
+
+
+def mismatch(facets: Floats, samples: Samples) -> Floats:
+    """The jump to the next site along each axis, less in proportion where samples are doubtful."""
+    total = np.zeros((2, *samples.shape), np.float32)
+    for height, down, across in facets:
+        total[0, :-1] += np.square(height[1:] - height[:-1] - (down[1:] + down[:-1]) / 2)
+        total[1, :, :-1] += np.square(np.diff(height) - (across[:, 1:] + across[:, :-1]) / 2)
+    total *= samples.joined()
+    total *= pairs(np.where(samples.weight > 0, samples.weight.clip(max=1), 1), np.minimum)
+    return np.sqrt(total, out=total)
+
+
+def _plain_sketch(samples: Samples, plate: bool) -> tuple[Sketch, Owners]:
+    owners = _owners(samples)
+    facets = np.zeros((samples.channels, 3, *samples.shape), np.float32)
+    distance = np.zeros(samples.shape, np.uint8)
+    for planes, values in zip(facets, samples.values, strict=True):
+        if plate:
+            planes[1:] = _slopes(values, owners, samples)
+    for rows in _row_chunks(samples.shape):
+        row, column = owners[:, rows]
+        down = np.arange(rows.start, rows.stop, dtype=np.int32)[:, None] - row
+        across = np.arange(samples.shape[1], dtype=np.int32) - column
+        rise = facets[:, 1, rows] * down + facets[:, 2, rows] * across
+        facets[:, 0, rows] = (samples.values[:, row, column] + rise) * (row >= 0)
+        distance[rows] = np.where(row >= 0, np.hypot(down, across).clip(max=255), 0)
+    borders = (pairs(owners[0], np.subtract) != 0) | (pairs(owners[1], np.subtract) != 0)
+    borders &= samples.joined()
+    near = borders & (distance <= _typical_reach(samples))
+    gaps = mismatch(facets, samples)
+    scatter, step, count = _sizes(gaps[near if near.any() else borders])
+    share = count / max(2 * np.count_nonzero(samples.inside & (distance <= 8)), 1)
+    state = State(facets, gaps > _START_JUMP * scatter, np.zeros(samples.shape, bool))
+    return Sketch(state, distance, scatter, step, share), owners
+
+
+def _typical_reach(samples: Samples) -> float:
+    """Cells further than this from a sample are in a hole."""
+    return 2 * math.sqrt(np.count_nonzero(samples.inside) / np.count_nonzero(samples.weight))
+
+
+def _sizes(gaps: Floats) -> tuple[float, float, int]:
+    """The scatter of mismatches, and the height and the number of the steps among them."""
+    some = gaps[:: 1 + len(gaps) // (1 << 16)] if len(gaps) else np.zeros(1)
+    # The upper quartile still sees the stairs of rounded data, where most mismatches are zero.
+    scatter = max(float(np.quantile(some, 0.75)) / 1.15, FINEST)
+    jumps = gaps[gaps > SURE_JUMP * scatter].astype(np.float64)
+    if not len(jumps):
+        return scatter, SURE_JUMP * scatter, 0
+    usual = np.minimum(jumps, 2 * np.quantile(jumps, 0.9))
+    return scatter, math.sqrt(np.mean(usual**2)), len(jumps)
+
+
+def _row_chunks(shape: tuple[int, ...]) -> list[slice]:
+    return chunks(shape[0], max((1 << 16) // shape[1], 1))
+
+
+def _owners(samples: Samples) -> Owners:
+    known = samples.weight > 0
+    owners = np.indices(samples.shape, np.int32)
+    owners[:, ~known] = -1
+    if np.array_equal(known, samples.inside):
+        return owners
+    costs = np.zeros(owners.shape, np.float32)
+    costs[0] = np.where(samples.inside, np.where(known, np.float32(0), np.float32(np.inf)), -1)
+    contrast = np.zeros(owners.shape, np.uint8) if samples.contrast is None else samples.contrast
+    tolls = (_GUIDE_TOLL * np.arange(256) / (256 - np.arange(256))).astype(np.float32)
+    while spread_owners(owners, costs, contrast, tolls, samples.aspect):
+        pass
+    return owners
+
+
+def _slopes(values: Floats, owners: Owners, samples: Samples) -> Floats:
+    """The rise per cell along each axis: a local median, which ignores steps and outliers."""
+    sums = np.zeros((*samples.shape, 5), np.float32)
+    sum_slopes(values, owners, sums)
+    slopes = np.empty((2, *samples.shape), np.float32)
+    for rows in _row_chunks(samples.shape):
+        tall, both, wide, down, across = np.moveaxis(sums[tuple(owners[:, rows])], -1, 0)
+        ridge = np.float32(1e-5) * (tall + wide) + np.float32(1e-15)
+        tall, wide = tall + ridge, wide + ridge
+        slopes[:, rows] = wide * down - both * across, tall * across - both * down
+        slopes[:, rows] /= tall * wide - both * both
+    del sums
+    side = int(np.clip(round(_typical_reach(samples) / 2), 3, 16))
+    for plane in slopes:
+        plane *= samples.inside
+        blocks, sites = _block_sums(plane, side), _block_sums(samples.inside, side)
+        blocks /= np.maximum(sites, 1)
+        if not sites.all():
+            nearest = ndimage.distance_transform_edt(sites == 0, None, False, True)
+            blocks = blocks[tuple(nearest)]
+        blocks = ndimage.median_filter(blocks, _SLOPE_WINDOW, mode="nearest")
+        plane[:] = blocks.repeat(side, 0).repeat(side, 1)[: plane.shape[0], : plane.shape[1]]
+    return slopes
+
+
+def _block_sums(cells: Floats | Flags, side: int) -> Floats:
+    rows = np.add.reduceat(cells, np.arange(0, cells.shape[0], side), 0, np.float32)
+    sums: Floats = np.add.reduceat(rows, np.arange(0, cells.shape[1], side), 1)
+    return sums
+
+
+def _agreement(first: Sketch, owners: Owners, samples: Samples, limit: float) -> Floats:
+    """The share of each sample's border that has no jump above `limit`; 1 if it has little."""
+    counts = np.zeros((*samples.shape, 2), np.float32)
+    count_agreement(first.state.facets, owners, samples.weight, limit, counts)
+    border, agreed = counts[..., 0], counts[..., 1]
+    return np.where(border > 1, agreed / np.maximum(border, 1), np.float32(1))

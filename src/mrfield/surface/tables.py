@@ -1,0 +1,133 @@
+"""A model and a schedule, turned into the tables that the kernels read."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrfield.kernels.random import sweep_keys
+from mrfield.kernels.surface import sheet
+from mrfield.kernels.surface.sheet import CREASE, NONE, STEP
+from mrfield.surface.model import SurfaceModel
+from mrfield.surface.samples import SPAN, Floats, Samples, pairs
+
+Column = float | NDArray[np.float64]
+
+_STEP_BENDING = 0.005  # slopes change across a step by this share of its height, at least
+_CREASE_BENDING = 10.0  # times the bending, at least
+_CREASE_ROUGHNESS = 0.5  # of a crease's bending, since it may lie anywhere between two sites
+_CREASE_COST, _CREASE_CORNERS = 0.5, (1.5, 0.0, 0.0, 0.0)
+_MEMORY = -0.9
+_JUMPS, _DOUBTS = 0.4, 0.06  # shares of the moves
+_ODDS_BY_SIZE = (0, 3, 1, 0.5, 0)  # of a move of one, two or three lines
+_ALL_LINES, _SAMPLE = 0b01111, 0b10000
+# What a full edge of the guide, and a sample at one end only, do to a line's cost and to the
+# logarithm of a step's height. Without the second, a lone sample's patch shrinks to one cell.
+_GUIDE_COST, _GUIDE_HEIGHT, _GUIDE_CENTRE = -4.0, 0.7, 0.5
+_SAMPLE_COST, _SAMPLE_HEIGHT = 0.3, -1.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A run of sweeps. Each field holds one value for all of them, or one for each.
+
+    Attributes
+    ----------
+    softness
+        Multiplies the roughness and the bending.
+    heat
+        The temperature.
+    shake
+        Multiplies the noise of heights and slopes: -1 mirrors a chain, and 0 makes it calm.
+    """
+
+    sweeps: int
+    softness: Column = 1.0
+    heat: Column = 1.0
+    shake: Column = 1.0
+    record: bool = False
+
+
+def spreads(model: SurfaceModel, softness: Column = 1.0) -> tuple[list[Column], list[Column]]:
+    """How much the height and the slopes change across each kind of line."""
+    rough, bent = model.roughness * softness, (model.bending or 1.0) * softness
+    across = np.maximum(bent, _STEP_BENDING * model.step)
+    creased = np.maximum(_CREASE_BENDING * bent, across)
+    if model.lines == "creases":
+        across = creased
+    folded = np.hypot(rough, _CREASE_ROUGHNESS * creased)
+    return [rough, folded, np.maximum(model.step, 2 * rough)], [bent, creased, across]
+
+
+def laws(model: SurfaceModel, samples: Samples, schedule: Schedule, recorded: int) -> Floats:
+    """`Sheet.laws`, for sweeps that follow `recorded` recorded ones."""
+    table = np.zeros((schedule.sweeps, sheet.LAW_SIZE), np.float32)
+    heights, slopes = spreads(model, schedule.softness)
+    for kind in (NONE, CREASE, STEP):
+        for axis, spacing in enumerate(samples.aspect):
+            table[:, sheet.HEIGHT + 3 * axis + kind] = (heights[kind] * spacing) ** -2
+            table[:, sheet.BEND + 3 * axis + kind] = (slopes[kind] * spacing) ** -2
+        # There are two lines to a site, so each pays for half the freedom that a loose site gains.
+        freedom = np.log(heights[kind] / heights[NONE]) / 2
+        if model.bending is not None:
+            freedom = freedom + np.log(slopes[kind] / slopes[NONE])
+        cost = (0, _CREASE_COST, model.beta)[kind]
+        table[:, sheet.COST + kind] = cost + samples.channels * freedom
+    table[:, sheet.HALF_STEP : sheet.HALF_STEP + 2] = np.divide(samples.aspect, 2)
+    table[:, sheet.NOISE], table[:, sheet.SLOPE] = model.noise**-2, SPAN**-2
+    table[:, sheet.OUTLIER_COST] = outlier_cost(model, samples.channels)
+    table[:, sheet.LEAST_JUMP] = samples.channels * model.least_break**2
+    table[:, sheet.HEAT] = schedule.heat
+    table[:, sheet.SHAKE] = np.sqrt(schedule.heat) * schedule.shake
+    table[:, sheet.MEMORY] = _MEMORY
+    if schedule.record:
+        table[:, sheet.SHARE] = 1 / (recorded + 1 + np.arange(schedule.sweeps))
+    return table
+
+
+def outlier_cost(model: SurfaceModel, channels: int) -> float:
+    """The energy of a sample that is put aside, beside that of one which fits exactly."""
+    if not model.outliers:
+        return 0.0  # no sample is ever doubted
+    width = max(SPAN / (model.noise * math.sqrt(2 * math.pi)), 4.0)
+    return math.log(1 / model.outliers - 1) + channels * math.log(width)
+
+
+def turns(model: SurfaceModel, seed: int, first: int, sweeps: int) -> NDArray[np.uint32]:
+    """`Sheet.turns`, for a chain that has made `first` sweeps."""
+    table = np.zeros((sweeps, sheet.TURN_SIZE), np.uint32)
+    table[:, : sheet.CORNERS] = sweep_keys(seed, first, sweeps)
+    potentials = np.rint(np.multiply((*_CREASE_CORNERS, *model.corners), sheet.UNITS_PER_NAT))
+    table[:, sheet.CORNERS : sheet.MOVES] = potentials % 256
+    table[:, sheet.MOVES :] = _moves(model, np.random.default_rng([seed, first]), (sweeps, 4))
+    return table
+
+
+def _moves(
+    model: SurfaceModel, rng: np.random.Generator, shape: tuple[int, int]
+) -> NDArray[np.int64]:
+    """One proposal for each sweep and colour. Changing all four lines moves a break by a site."""
+    if model.lines == "none":
+        return np.full(shape, _SAMPLE)
+    odds = np.zeros(32)
+    odds[:16] = [_ODDS_BY_SIZE[chosen.bit_count()] for chosen in range(16)]
+    odds *= (1 - _JUMPS) / odds.sum()
+    odds[_ALL_LINES] = _JUMPS
+    if model.outliers:
+        odds[[_SAMPLE, _SAMPLE | _ALL_LINES]] = min(_DOUBTS, math.sqrt(model.outliers))
+    kept = rng.choice([CREASE, STEP, NONE] if model.lines == "creases" else [CREASE], shape)
+    return np.asarray(rng.choice(32, shape, p=odds / odds.sum()) | kept << 5)
+
+
+def edges(samples: Samples) -> NDArray[np.uint8]:
+    """`Sheet.edges` on the grid: how the guide and the samples' places bear on each line."""
+    lone = np.arange(2)[:, None]
+    edge = np.zeros(256) if samples.contrast is None else np.arange(256) / 255 - _GUIDE_CENTRE
+    height = _SAMPLE_HEIGHT * lone + _GUIDE_HEIGHT * edge
+    cost = _SAMPLE_COST * lone + _GUIDE_COST * edge + samples.channels * height / 2
+    tolls = sheet.USUAL_TOLL + sheet.TOLLS_PER_NAT * cost
+    table = np.rint([tolls, sheet.USUAL_GRIP * np.exp(-height / 2)]).clip(1, 255).astype(np.uint8)
+    beside = pairs(samples.weight > 0, np.logical_xor).view(np.uint8)
+    contrast = 0 if samples.contrast is None else samples.contrast
+    return np.stack([part[beside, contrast] for part in table])
