@@ -63,3 +63,14 @@ def parallel_map(
 def chunks(count: int, size: int = CHUNK) -> list[slice]:
     """Consecutive slices of at most `size` items that cover `count` items."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def map_chunks(
+    function: Callable[[slice], Outcome], count: int, threads: int, size: int = CHUNK
+) -> list[Outcome]:
+    """Apply `function` to slices that cover `count` items.
+
+    Many threads get longer slices, or they would queue for the GIL between NumPy's calls.
+    """
+    longer = min(threads // 2, count // (16 * threads * size))
+    return parallel_map(function, chunks(count, size * max(longer, 1)), threads)

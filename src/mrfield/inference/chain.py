@@ -17,7 +17,7 @@ from mrfield.kernels.site import GIBBS, GREEDY, METROPOLIS, NO_SITE, Field, Floa
 from mrfield.model.energy import Energy
 from mrfield.model.lattice import Lattice
 from mrfield.model.priors import PairCosts, Prior
-from mrfield.parallel import CHUNK, chunks, parallel_map
+from mrfield.parallel import CHUNK, chunks, map_chunks, parallel_map
 
 MOVES = {"gibbs": GIBBS, "metropolis": METROPOLIS, "greedy": GREEDY}
 DEVICES = ("cpu", "cuda")
@@ -40,6 +40,9 @@ class Device(Protocol):
 
     def download(self, array: Any) -> NDArray[Any]:
         """A device array as a NumPy array, perhaps with no copy."""
+
+    def recycle(self, array: Floats) -> None:
+        """Take a NumPy array that is no longer needed, if a download can use its memory."""
 
     def pick(self, array: Any, rows: NDArray[np.int64], width: int) -> Floats:
         """Some rows of a flat device array whose rows are `width` long."""
@@ -113,18 +116,17 @@ class Chain:
         self.sweeps = 0
 
     def _load_costs(self, energy: Energy) -> None:
-        columns = np.arange(CHUNK, dtype=np.int32)
-
         def load(cells: slice) -> float:
             where = self.layout.slots[cells]
             if where.max() < 0:
                 return 0.0
+            columns = np.arange(len(where), dtype=np.int32)
             return slots.scatter_costs(
                 _by_class(energy.cost_rows(cells)), columns, where, self._host_cost
             )
 
         size = min(CHUNK, 4 * CHUNK // self.classes)
-        least = sum(parallel_map(load, chunks(energy.lattice.size, size), self.threads))
+        least = sum(map_chunks(load, energy.lattice.size, self.threads, size))
         if not math.isfinite(least):
             raise ValueError("the costs of some site are NaN, or none of them is finite")
         self._cost = self._device.upload(self._host_cost)
@@ -214,6 +216,7 @@ class Chain:
 
     def release_costs(self) -> None:
         """Free the costs to make room for the marginals. The chain cannot run after this."""
+        self._device.recycle(self._host_cost)
         del self._cost, self._host_cost
 
     def marginals(self) -> Floats:
@@ -222,9 +225,9 @@ class Chain:
             raise ValueError("the chain has recorded no sweep yet")
         sums, where = self._device.download(self._sums), self.layout.slots
         marginals = np.empty((len(where), self.classes), np.float32)
-        parallel_map(
+        map_chunks(
             lambda cells: slots.gather_marginals(sums, where[cells], marginals[cells]),
-            chunks(len(where)),
+            len(where),
             self.threads,
         )
         return marginals.reshape(*self.lattice.shape, self.classes)

@@ -45,6 +45,9 @@ class Cpu:
     def download(self, array: NDArray[Any]) -> NDArray[Any]:
         return array
 
+    def recycle(self, array: Floats) -> None:
+        pass
+
     def pick(self, array: Floats, rows: NDArray[np.int64], width: int) -> Floats:
         return array.reshape(-1, width)[rows]
 

@@ -32,6 +32,7 @@ class Cuda:
 
     def __init__(self, layout: Layout) -> None:
         self._gpu, self._layout = require(), layout
+        self._recycled: dict[tuple[Any, Any], Floats] = {}
         self._places = self.upload(layout.places.reshape(-1))
 
     def zeros(self, size: int) -> Any:
@@ -52,7 +53,11 @@ class Cuda:
         return self._gpu.to_device(array)
 
     def download(self, array: Any) -> NDArray[Any]:
-        return np.asarray(array.copy_to_host())
+        # Fresh memory would be faulted in page by page, which takes longer than the transfer.
+        return np.asarray(array.copy_to_host(self._recycled.pop((array.shape, array.dtype), None)))
+
+    def recycle(self, array: Floats) -> None:
+        self._recycled[array.shape, array.dtype] = array
 
     def pick(self, array: Any, rows: NDArray[np.int64], width: int) -> Floats:
         picked = self._gpu.device_array(len(rows) * width, np.float32)

@@ -13,7 +13,7 @@ from mrfield import checks
 from mrfield.inference import Diagnostics, Estimate, Settings
 from mrfield.inference.sampling import draw_labellings
 from mrfield.model import Energy
-from mrfield.parallel import chunks, parallel_map
+from mrfield.parallel import chunks, map_chunks
 from mrfield.progress import ignore
 from mrfield.segmentation.measurement import Measurement
 
@@ -156,7 +156,7 @@ def _named(
     def name(cells: slice) -> None:
         classes.take(source[cells], mode="clip", out=target[cells])
 
-    parallel_map(name, chunks(indices.size), threads)
+    map_chunks(name, indices.size, threads)
     if mask is not None:
         np.copyto(labels, outside, where=~mask, casting="unsafe")
     return labels
