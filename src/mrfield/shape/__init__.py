@@ -1,0 +1,1 @@
+"""Shapes learnt from silhouettes, found in images and followed through sequences."""

@@ -1,0 +1,158 @@
+"""What object and background look like, as evidence from -1 (background) to 1 (object)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrfield.kernels.evidence import likeliest
+from mrfield.model.noise import Gaussian
+from mrfield.shape.curves import Mask, Reals
+from mrfield.shape.view import View, filtered
+
+Codes = NDArray[np.intp]
+
+_GREYS, _COLOURS = 16, 32
+_SAMPLE = 2000
+_PALETTE_ROUNDS = 3
+RESOLUTION = 0.03  # of a channel's deviation
+_OUTLYING = 20  # deviations, past which values count alike
+_STRANGE = 10  # deviations
+_MOST_FEATURES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Palette:
+    """Gaussians that between them cover an image's values. Each region is a mixture of them."""
+
+    centre: Reals
+    scale: Reals
+    noise: Gaussian
+
+    @classmethod
+    def of(cls, values: Reals, generator: np.random.Generator) -> Self:
+        """Fit values of shape (n, channels)."""
+        sample = values[generator.integers(len(values), size=_SAMPLE)]
+        centre, scale = robust_scale(sample)
+        sample = standardised(sample, centre, scale)
+        count = _GREYS if values.shape[1] == 1 else _COLOURS
+        resolution = np.full(len(scale), RESOLUTION)
+        codes = _seeded_clusters(sample, count, generator)
+        noise = Gaussian.blank(int(codes.max()) + 1, sample, resolution, shared=False)
+        for _ in range(_PALETTE_ROUNDS):
+            noise = noise.refit(sample, (codes == np.arange(len(noise.means))[:, None]).T * 1.0)
+            codes = _likeliest(noise, sample)
+        # One wide Gaussian takes the values that are like none of these, such as an occluder's.
+        means = np.vstack([noise.means, np.zeros(len(scale))])
+        covariances = np.concatenate([noise.covariances, [_STRANGE**2 * np.eye(len(scale))]])
+        return cls(centre, scale, Gaussian(means, covariances))
+
+    def __len__(self) -> int:
+        return len(self.noise.means)
+
+    def codes(self, view: View) -> Codes:
+        """Each cell's likeliest Gaussian, and one past the last where there are no data."""
+        codes = self.nearest(view.values.reshape(-1, len(self.scale)))
+        return np.where(view.known, codes.reshape(view.shape), len(self))
+
+    def nearest(self, values: Reals) -> Codes:
+        """Each value's likeliest Gaussian."""
+        return _likeliest(self.noise, standardised(values, self.centre, self.scale))
+
+
+def _likeliest(noise: Gaussian, values: Reals) -> Codes:
+    """The argmin of `noise.cost`, without its table."""
+    roots = np.linalg.cholesky(noise.covariances)
+    whitening = np.linalg.inv(roots)
+    centres = np.einsum("kij,kj->ki", whitening, noise.means)
+    rest = 2 * np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
+    codes = np.empty(len(values), np.int32)
+    a, b, c, d = (np.ascontiguousarray(x, np.float32) for x in (values.T, whitening, centres, rest))
+    likeliest(a, b, c, d, codes)
+    return codes.astype(np.intp)
+
+
+def robust_scale(values: Reals) -> tuple[Reals, Reals]:
+    """Each channel's mean and deviation, which a few wild values do not move."""
+    tame = np.clip(values, *np.quantile(values, [0.001, 0.999], axis=0))
+    scale = np.where(np.ptp(tame, axis=0) > 0, tame.std(axis=0), np.ptp(values, axis=0))
+    return tame.mean(axis=0), np.where(scale > 0, scale, 1.0)
+
+
+def standardised(values: Reals, centre: Reals, scale: Reals) -> Reals:
+    """Values of shape (n, channels), in deviations from the centre."""
+    by_channel = np.subtract(values.T, centre[:, None], order="C")  # long rows vectorise
+    by_channel /= scale[:, None]
+    return np.asarray(by_channel.clip(-_OUTLYING, _OUTLYING, out=by_channel).T)
+
+
+def _whitening(values: Reals, floor: float) -> Reals:
+    """The matrix that evens out the principal components, but leaves the faintest faint."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values.T)))
+    return np.asarray((axes / np.sqrt(variances + floor * variances[-1] + 1e-12))[:, ::-1])
+
+
+def _seeded_clusters(values: Reals, count: int, generator: np.random.Generator) -> Codes:
+    """The nearest of up to `count` values that are drawn far apart, as in k-means++."""
+    white = np.ascontiguousarray((values @ _whitening(values, 0.02)).T)
+    codes, nearest = np.zeros(len(values), np.intp), np.full(len(values), np.inf)
+    chosen = 0
+    for code in range(count):
+        squares = ((white - white[:, chosen, None]) ** 2).sum(axis=0)
+        codes[squares < nearest] = code
+        nearest = np.minimum(nearest, squares)
+        if nearest.max() < RESOLUTION**2:
+            break
+        chosen = int(np.searchsorted(nearest.cumsum(), generator.random() * nearest.sum()))
+    return codes
+
+
+def standard_values(view: View) -> Reals:
+    """A view's values, free of their units."""
+    flat = view.values.reshape(view.known.size, -1)
+    return standardised(flat, *robust_scale(flat[view.known.ravel()])).reshape(view.values.shape)
+
+
+def features(view: View, uneven: bool) -> Reals:
+    """A few channels in which an object of unknown look may stand out, even in `uneven` light."""
+    values = standard_values(view)
+    if uneven:
+        rows, columns = np.indices(view.shape) / max(view.shape)
+        terms = np.dstack([rows**i * columns**j for i in range(3) for j in range(3 - i)])
+        trend = terms @ np.linalg.lstsq(terms[view.known], values[view.known])[0]
+        values = (values - trend) * view.known[..., None]
+    main = values @ _whitening(values[view.known], 0.005)[:, :_MOST_FEATURES]
+    if main.shape[2] > 1:
+        return np.asarray(main)
+    # In a grey image, the object may differ only in its grain.
+    grain = np.abs(main - filtered(main, np.ones(3)))
+    return np.dstack([main, grain])
+
+
+def _evidence(for_object: Reals, for_background: Reals) -> Reals:
+    """The difference between the two posterior probabilities, given the two likelihoods."""
+    return (for_object - for_background) / (for_object + for_background)
+
+
+def evidence_of_costs(costs: Reals) -> Reals:
+    """The evidence from the costs of background and object, along the last axis."""
+    return np.tanh(np.nan_to_num(costs[..., 0] - costs[..., 1]) / 2)
+
+
+def tally(codes: Codes, inside: Mask, trusted: Mask, colours: int) -> Reals:
+    """How many trusted cells of background and of object have each code."""
+    pairs = (codes + inside * (colours + 1))[trusted]
+    return np.bincount(pairs, minlength=2 * colours + 2).reshape(2, -1)[:, :-1].astype(np.float64)
+
+
+def evidence_table(counts: Reals, hidden: float = 0.0) -> Reals:
+    """The evidence of each code, and 0 for missing data.
+
+    Up to the share `hidden` of the object's cells are taken to show background.
+    """
+    shares = counts / (counts.sum(axis=1, keepdims=True) + 1)
+    shares[1] = np.maximum(shares[1] - hidden * shares[0], 0)
+    shares[1] /= shares[1].sum() or 1
+    shares += 2 / (counts.sum(axis=1).min() + 1)
+    return np.append(_evidence(shares[1], shares[0]), 0.0)

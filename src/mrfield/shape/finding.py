@@ -1,0 +1,175 @@
+"""From many guesses to one contour: the best go on to finer and finer rounds of descent."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from mrfield.parallel import parallel_map
+from mrfield.shape import alignment, appearance, curves
+from mrfield.shape.curves import CONTROLS, Points, Reals
+from mrfield.shape.density import MODES
+from mrfield.shape.prior import ShapePrior
+from mrfield.shape.regions import Given, Membranes, Region
+from mrfield.shape.search import Templates
+from mrfield.shape.snake import Snake, Stage
+from mrfield.shape.view import View, corner_of, smoothed
+
+W = 300
+H = True
+ROUGH = Stage(blur=0.1, weight=W * 0.5, modes=16, steps=12)
+MIDDLING = Stage(blur=0.06, weight=W * 1, modes=48, steps=25)
+FINE = Stage(blur=0.03, weight=W * 1, modes=MODES, steps=40, hide=H, flatten=0.95)
+FREE = Stage(blur=0.03, weight=W, modes=MODES, steps=40, flatten=0.0)
+_AGREEING = Stage(blur=0.03, weight=3000, modes=MODES, steps=40, flatten=0.0)
+_ENTRANTS, _RIVALS, _FINALISTS = 36, 36, 16
+_FREE_ROUNDS = 12
+_SETTLED = 0.01  # the change of radius, as a share, at which a free contour stops
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    """A prior, or the length prior if that is None, and a region term on a view."""
+
+    prior: ShapePrior | None
+    region: Region
+    view: View
+    weight: float
+    threads: int
+
+    @property
+    def templates(self) -> Templates:
+        """What a search looks for."""
+        return self.prior.templates if self.prior else _ovals()
+
+    def guesses(self, cells: tuple[float, float] | None, count: int = _ENTRANTS) -> list[Snake]:
+        """The best places in the whole view, within a range of sizes."""
+        if isinstance(self.region, Given):
+            return self._found(self.region.values[..., None], True, cells, count)
+        return self._found(
+            appearance.features(self.view, isinstance(self.region, Membranes)), False, cells, count
+        )
+
+    def near(
+        self, snake: Snake, count: int, sizes: tuple[float, float] = (0.85, 1.4)
+    ) -> list[Snake]:
+        """Fresh guesses around a contour, with the look of what it encloses."""
+        field = snake.field(self.region, self.view.shape, hide=False)
+        cell = self.templates.cell_for(snake.polygon)
+        found = self._found(
+            field.evidence[..., None], True, (sizes[0] * cell, sizes[1] * cell), count
+        )
+        return [each.mapped(lambda points: points + corner_of(field.box)) for each in found]
+
+    def _found(
+        self, features: Reals, signed: bool, cells: tuple[float, float] | None, count: int
+    ) -> list[Snake]:
+        guesses = self.templates.search(features, signed=signed, cells=cells)[:count]
+        if self.prior is None:
+            return [Snake(guess.controls) for guess in guesses]
+        return [Snake(g.controls, self.prior.component(g.example), g.example) for g in guesses]
+
+    def like(self, polygon: Points, count: int) -> list[Snake]:
+        """The examples that are most like an outline, bent towards it as far as they allow."""
+        controls = curves.spline_through(polygon)
+        if self.prior is None:
+            return [Snake(controls)]
+        snakes = []
+        for example in np.argsort(self.prior.distances(controls), kind="stable")[:count].tolist():
+            part = self.prior.component(example)
+            matched = alignment.corresponding(controls, self.prior.examples[example])
+            snakes.append(Snake(part.controls(part.state(matched, 0.15)), part, example))
+        return snakes
+
+    def moved(self, snake: Snake, *stages: Stage) -> Snake:
+        """A contour after these rounds."""
+        for stage in stages:
+            field = snake.field(self.region, self.view.shape, stage.hide)
+            snake = snake.descended(field, stage, self.weight)
+        return snake
+
+    def merit(self, snake: Snake) -> float:
+        """What contours of different sizes are compared by.
+
+        A small object fits clutter by chance more easily than a large one, and one that is mostly
+        out of sight more easily than one in view.
+        """
+        rows, columns = snake.controls.real + 0.5, snake.controls.imag + 0.5
+        seen = (
+            (rows > 0)
+            & (rows < self.view.shape[0])
+            & (columns > 0)
+            & (columns < self.view.shape[1])
+        )
+        length = np.abs(curves.edges(snake.controls)).sum() / snake.radius
+        gain = max(-snake.energy - 0 * W * length, 0) + 1e-3 * max(-snake.energy, 1e-6)
+        return float(gain * (snake.radius * self.view.cell) ** 0.6 * (seen.mean() + 0.01))
+
+    def ranked(self, snakes: list[Snake], *stages: Stage) -> list[Snake]:
+        """The contours after these rounds, best first."""
+        moved = parallel_map(lambda snake: self.moved(snake, *stages), snakes, self.threads)
+        return sorted(moved, key=self.merit, reverse=True)
+
+    def best(self, entrants: list[Snake]) -> Snake:
+        """The contour that wins, among these and the examples that suit the leader's place."""
+        if self.prior is None:
+            return self._free(entrants)
+        leaders = self.ranked(self.ranked(entrants, ROUGH)[:_RIVALS], MIDDLING)
+        rivals = self.ranked(self.near(leaders[0], 10), ROUGH)
+        leaders += self.ranked(rivals[:10], MIDDLING)
+        leaders.sort(key=self.merit, reverse=True)
+        return self._consensus(self.ranked(leaders[:_FINALISTS], *[FINE] * 1))
+
+    def _consensus(self, finalists: list[Snake]) -> Snake:
+        """The contour around the cells that most of the near winners enclose.
+
+        Where the image leaves several completions open, this errs less than the best of them.
+        """
+        merits = np.array([self.merit(snake) for snake in finalists])
+        votes = (merits / merits.max()) ** (1 / 0.1)
+        masks = np.array([curves.filled(snake.polygon, self.view.shape) for snake in finalists])
+        share = np.einsum("k,kij->ij", votes / votes.sum(), masks)
+        overlaps = [share[mask].sum() / (mask.sum() + share.sum() + 1) for mask in masks]
+        central = finalists[int(np.argmax(overlaps))]
+        field = central.field(Given(2 * (share - 0.45)), self.view.shape, hide=False)
+        agreed = central.descended(field, _AGREEING, 1.0)
+        return self.moved(agreed, FINE._replace(steps=0))
+
+    def best_from(self, start: Points) -> Snake:
+        """The best contour for the object that a rough outline picks out."""
+        if self.prior is None:
+            return self.polished(self.like(start, 1)[0])
+        rough, shape = Snake(curves.spline_through(start)), self.view.shape
+        picked = curves.filled(start, shape)
+
+        def on_start(snake: Snake) -> bool:
+            inside = curves.filled(snake.polygon, shape)
+            return bool(2 * (inside & picked).sum() > min(inside.sum(), picked.sum()))
+
+        found = self.near(rough, 2 * _ENTRANTS, sizes=(0.45, 2.0))
+        return self.best([*self.like(start, 4), *[*filter(on_start, found)][:_ENTRANTS]])
+
+    def polished(self, snake: Snake) -> Snake:
+        """A contour that is nearly right, after the last rounds."""
+        if self.prior is not None:
+            return self.moved(snake, FINE)
+        for _ in range(_FREE_ROUNDS):
+            before, snake = snake, self.moved(snake, FREE)
+            if abs(snake.radius - before.radius) < _SETTLED * snake.radius:
+                break
+        return snake
+
+    def _free(self, entrants: list[Snake]) -> Snake:
+        """A free contour cannot feel its way into narrow limbs, so it starts from a threshold."""
+        leader = self.ranked(entrants[:_RIVALS], FREE)[0]
+        whole = (slice(0, self.view.shape[0]), slice(0, self.view.shape[1]))
+        inside = curves.filled(leader.polygon, self.view.shape)
+        evidence = self.region.evidence(whole, inside, np.ones_like(inside))
+        part = curves.part_on(smoothed(evidence, max(0.04 * leader.radius, 1.0)) > 0, inside)
+        return self.polished(self.like(curves.outline_of(part), 1)[0] if part.any() else leader)
+
+
+@cache
+def _ovals() -> Templates:
+    circle = np.exp(2j * np.pi * np.arange(CONTROLS) / CONTROLS)
+    return Templates.of(np.array([circle, 2 * circle.real + 1j * circle.imag]), [0, 1])
