@@ -9,12 +9,25 @@ from typing import Any
 import mrfield
 from mrfield.cli.destinations import FIGURE_SUFFIXES, ArrayOutput, DocumentOutput, Output
 from mrfield.cli.jobs import Job, Outcome
+from mrfield.cli.options import Inference
 
 
 def label_outputs(
-    labels: ArrayOutput, probabilities: Path | None, uncertainty: Path | None, figure: Path | None
+    labels: ArrayOutput,
+    probabilities: Path | None,
+    uncertainty: Path | None,
+    figure: Path | None,
+    inference: Inference = Inference(),
 ) -> list[Output]:
-    """The outputs whose products `label_outcome` provides."""
+    """The outputs whose products `label_outcome` provides, if `inference` can give them."""
+    if inference.keywords():
+        chosen = mrfield.inference.Estimator.of(**inference.keywords())
+        if (probabilities or uncertainty) and not chosen.has_marginals:
+            wanted = "--probabilities" if probabilities else "--uncertainty"
+            fast = chosen.method == "fast"
+            cause = "--method fast" if fast else f"--estimator {chosen.name}"
+            cure = "another method" if fast else "--estimator mpm"
+            raise ValueError(f"{cause} gives no probabilities, so {wanted} needs {cure}")
     return [
         labels,
         ArrayOutput("probabilities", probabilities, channels=True),
@@ -36,6 +49,7 @@ def label_outcome(job: Job, result: mrfield.Segmentation) -> Outcome:
     sizes = _sizes(job, result)
     diagnostics = result.diagnostics
     ending = "converged" if diagnostics.converged else "did not converge"
+    effort = f"{ending} in {diagnostics.sweeps} sweeps; " if diagnostics.sweeps > 1 else ""
     shares = ", ".join(f"{size['class']}: {size['share']:.1%}" for size in sizes)
     return Outcome(
         products={
@@ -43,9 +57,9 @@ def label_outcome(job: Job, result: mrfield.Segmentation) -> Outcome:
             "probabilities": lambda: result.probabilities,
             "uncertainty": lambda: result.uncertainty,
             "figure": draw,
-            "model": result.model.save,
+            "model": lambda path: result.model.save(path),
         },
-        report=f"{result.model}\n{ending} in {diagnostics.sweeps} sweeps; labels {shares}",
+        report=f"{result.model}\n{effort}labels {shares}",
         summary={
             "shape": job.scan.shape,
             "spacing": job.scan.spacing,
@@ -62,7 +76,8 @@ def label_outcome(job: Job, result: mrfield.Segmentation) -> Outcome:
 def _sizes(job: Job, result: mrfield.Segmentation) -> list[dict[str, Any]]:
     import numpy as np
 
-    counts = {int(k): int(np.count_nonzero(result.labels == k)) for k in result.classes}
+    labels = result.labels if job.mask is None else result.labels[job.mask]
+    counts = {k: int(np.count_nonzero(labels == k)) for k in result.classes.tolist()}
     cell, total = float(np.prod(job.scan.spacing or 1)), sum(counts.values())
     return [
         {"class": label, "sites": count, "size": count * cell, "share": count / total}

@@ -65,9 +65,11 @@ class Inference:
     Parameters
     ----------
     estimator
-        What to estimate. The default, mpm, makes the fewest wrong labels.
+        mpm for the fewest wrong labels (the default), tpm for the least squared error, map for the
+        likeliest whole labelling, or ml for each site alone. Only mpm and tpm have probabilities.
     method
-        The algorithm, such as gibbs or metropolis.
+        For mpm and tpm: auto, gibbs, metropolis, cluster, exact or fast. For map: cut, anneal, icm
+        or exact. The first is the default.
     tolerance
         The Monte Carlo error at which sampling stops.
     max_sweeps
