@@ -1,0 +1,180 @@
+"""Finding the regions of the Mumford-Shah functional, their parameters, and nu."""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mrfield.inference import Diagnostics, Estimate, Settings
+from mrfield.inference.cuts import Cuts
+from mrfield.learning.fit import Fitter, check_variety, class_order, scouting_sites
+from mrfield.learning.histogram import Histogram
+from mrfield.learning.patches import mosaic
+from mrfield.learning.smoothing import SmoothingSearch
+from mrfield.learning.survey import Effects, Survey
+from mrfield.learning.trial import Trial
+from mrfield.model import Energy, Potts
+from mrfield.model.length import boundary_length, length_lattice
+from mrfield.model.noise import Noise
+from mrfield.model.observation import Observation
+from mrfield.progress import Progress, ignore
+
+_FLAT_REGIONS = Effects(False, False, False, False, False)
+_MOST_ROUNDS, _TRIAL_ROUNDS = 60, 8
+_SETTLED = 1e-3  # deviations
+_FIRST_SHARE = 0.7  # of the strength that predicts best
+_STEP, _MOST_STEPS = 1.15, 4  # between the values of nu that are tried
+_CAUTION = 0.2
+_RUNAWAY, _MOST_RETRIES = 0.1, 2  # the share of sites that refitting may move
+_FEWEST_BLOCKS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class RegionModel:
+    """Each region's density (`noise.means`, `noise.deviations`), and the price of boundary."""
+
+    noise: Noise
+    nu: float
+
+    def posterior(self, image: Observation) -> Energy:
+        """The functional over the size of a cell, up to a constant."""
+        lattice, unit = length_lattice(image.shape, mask=image.mask, spacing=image.spacing)
+        beta = min(self.nu * unit / math.prod(image.spacing), 1e300)
+        return Energy(lattice, image.cost(self.noise), Potts(beta))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The model as plain data."""
+        means, deviations = self.noise.means.tolist(), self.noise.deviations.tolist()
+        return {"nu": self.nu, "means": means, "deviations": deviations}
+
+    def __str__(self) -> str:
+        lines = [f"Length prior: nu {self.nu:.4g}"]
+        for label, rows in enumerate(zip(self.noise.means, self.noise.deviations, strict=True), 1):
+            mean, deviation = (" ".join(f"{number:.5g}" for number in row) for row in rows)
+            lines.append(f"  region {label}: mean {mean}, sd {deviation}")
+        return "\n".join(lines)
+
+
+class _Descent(NamedTuple):
+    model: RegionModel
+    estimate: Estimate
+    first: Estimate  # before any refit
+
+    def drift(self, image: Observation) -> float:
+        moved = self.first.labels != self.estimate.labels
+        return float(np.count_nonzero(moved) / image.lattice().sites)
+
+
+def find_regions(
+    image: Observation, regions: int, noise: str | Noise, nu: float | None, settings: Settings
+) -> tuple[RegionModel, Estimate]:
+    """A model, and the labels of least energy under it, in the order of their means."""
+    start = _first_model(image, regions, noise, nu, settings)
+    descents = [_descend(image, start, settings)]
+    # In heavy noise the refits can run away, to regions that split the noise or to a single one.
+    while nu is None and len(descents) <= _MOST_RETRIES and descents[-1].drift(image) > _RUNAWAY:
+        _, after, before = descents[-1]
+        growing = boundary_length(after.labels) > boundary_length(before.labels)
+        start = replace(start, nu=start.nu * _STEP ** (1 if growing else -0.5))
+        descents.append(_descend(image, start, settings))
+    model, estimate, _ = min(descents, key=lambda descent: descent.drift(image))
+    ordered, estimate = _in_order(image, model.noise, estimate)
+    return replace(model, noise=ordered), estimate
+
+
+def _first_model(
+    image: Observation, regions: int, noise: str | Noise, nu: float | None, settings: Settings
+) -> RegionModel:
+    """Short chains on a sample find the regions, and the smoothing that predicts it best."""
+    settings.report(Progress("Fitting", 0.0))
+    sites = scouting_sites(image) // (1 if nu is None else 2)
+    part = mosaic(_without_repeats(image), sites, settings.threads)
+    check_variety(part, regions)
+    search = SmoothingSearch(part.shape, part.spacing)
+    # Starts that share a sigma are the steadier, so they compete too.
+    fitter = Fitter(None if noise == "gaussian" else noise, search, settings)
+    trial = Survey.of(part, regions, fitter, _FLAT_REGIONS).scout
+    if nu is None:
+        fitter.tune(trial)
+        trial.refit(8, precision=0.01)
+    first = replace(trial.noise, shared=False) if noise == "gaussian" else trial.noise
+    if nu is None:
+        nu = _best_nu(trial, first, search.strength(trial.smoothing), settings)
+    return RegionModel(first, nu)
+
+
+def _without_repeats(image: Observation) -> Observation:
+    """An image that was enlarged by repeating its cells, as it was before."""
+    window = []
+    for axis in range(len(image.shape)):
+        slabs = np.moveaxis(image.data, axis, 0)
+        differs = (slabs[1:] != slabs[:-1]) & (slabs[1:] == slabs[1:])  # NaN repeats NaN
+        changes = np.flatnonzero(differs.any(axis=tuple(range(1, slabs.ndim))))
+        stride = int(np.gcd.reduce(np.diff(changes))) if len(changes) > _FEWEST_BLOCKS else 1
+        window.append(slice(None, None, stride))
+    original = image.crop(tuple(window))
+    return original if original.mask is None or original.mask.any() else image
+
+
+def _best_nu(trial: Trial[Any], noise: Noise, strength: float, settings: Settings) -> float:
+    """The nu whose minimiser has the fewest wrong sites, as the trial's posterior expects them.
+
+    A mode is smoother than the draws, and more so in heavy noise, so it needs a weaker prior.
+    """
+    part = trial.sample.image  # where noise is correlated, it has fewer and larger cells
+    lattice, unit = length_lattice(part.shape, spacing=part.spacing)
+    first = _FIRST_SHARE * strength / (lattice.total_weight() or 1) * math.prod(part.spacing) / unit
+    trial.score(settle=8, sweeps=48)
+    marginals, quiet = trial.chain.marginals(), replace(settings, report=ignore)
+
+    @functools.cache
+    def right(step: int) -> float:
+        model = RegionModel(noise, first * _STEP**step)
+        labels = _descend(part, model, quiet, _TRIAL_ROUNDS).estimate.labels
+        return float(np.take_along_axis(marginals, labels[..., None], -1).sum(dtype=np.float64))
+
+    def merit(step: int) -> float:
+        # A little below the best nu, the regions start to split the noise. Keep clear of that.
+        return right(step) + _CAUTION * right(step - 1)
+
+    step, direction = 0, 1 if merit(1) > merit(0) else -1
+    while abs(step) < _MOST_STEPS and merit(step + direction) > merit(step):
+        step += direction
+    return float(first * _STEP**step)
+
+
+def _descend(
+    image: Observation, model: RegionModel, settings: Settings, most: int = _MOST_ROUNDS
+) -> _Descent:
+    """Cut and refit in turn, ending on a cut."""
+    energy, noise = model.posterior(image), model.noise
+    cuts, histogram = Cuts(energy, replace(settings, report=ignore)), Histogram.of(*image.values())
+    first = estimate = cuts.minimise(energy)
+    for rounds in range(1, most + 1):
+        settings.report(Progress("Cutting", 1 - 0.7**rounds))
+        refitted = noise.refit(histogram.values, histogram.tally(estimate.labels, energy.classes))
+        moved = np.abs(refitted.means - noise.means) + np.abs(
+            refitted.deviations - noise.deviations
+        )
+        settled = bool(np.all(moved <= _SETTLED * noise.deviations))
+        if settled or rounds == most:
+            break
+        noise = refitted
+        estimate = cuts.minimise(Energy(energy.lattice, image.cost(noise), energy.prior))
+    estimate = replace(estimate, diagnostics=Diagnostics(settled, rounds, 0.0))
+    return _Descent(replace(model, noise=noise), estimate, first)
+
+
+def _in_order(image: Observation, noise: Noise, estimate: Estimate) -> tuple[Noise, Estimate]:
+    order = class_order(noise)
+    if np.all(np.diff(order) > 0):
+        return noise, estimate
+    labels = np.argsort(order).astype(np.uint8)[estimate.labels]
+    if hasattr(noise, "reordered"):
+        noise = noise.reordered(order)
+    else:
+        histogram = Histogram.of(*image.values())
+        noise = noise.refit(histogram.values, histogram.tally(labels, len(order)))
+    return noise, replace(estimate, labels=labels)
