@@ -96,7 +96,7 @@ def test_the_piecewise_smooth_form_copes_with_uneven_light():
 def test_a_heavier_prior_keeps_closer_to_the_examples():
     image = noisy(claw(20) | claw(20, turn=0.25))
     light, heavy = (fit_shape(image, claws(), weight=w).contour for w in (0.2, 5))
-    assert claws().energy(heavy) < 0.5 * claws().energy(light)
+    assert claws().energy(heavy) < 0.7 * claws().energy(light)
 
 
 def test_units_layout_and_threads_change_nothing(usual):

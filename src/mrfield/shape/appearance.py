@@ -114,14 +114,18 @@ def standard_values(view: View) -> Reals:
     return standardised(flat, *robust_scale(flat[view.known.ravel()])).reshape(view.values.shape)
 
 
+def levelled(view: View) -> Reals:
+    """Standard values less their quadratic trend, which a membrane would flatten at its rim."""
+    values = standard_values(view)
+    rows, columns = np.indices(view.shape) / max(view.shape)
+    terms = np.dstack([rows**i * columns**j for i in range(3) for j in range(3 - i)])
+    trend = terms @ np.linalg.lstsq(terms[view.known], values[view.known])[0]
+    return np.asarray((values - trend) * view.known[..., None])
+
+
 def features(view: View, uneven: bool) -> Reals:
     """A few channels in which an object of unknown look may stand out, even in `uneven` light."""
-    values = standard_values(view)
-    if uneven:
-        rows, columns = np.indices(view.shape) / max(view.shape)
-        terms = np.dstack([rows**i * columns**j for i in range(3) for j in range(3 - i)])
-        trend = terms @ np.linalg.lstsq(terms[view.known], values[view.known])[0]
-        values = (values - trend) * view.known[..., None]
+    values = levelled(view) if uneven else standard_values(view)
     main = values @ _whitening(values[view.known], 0.005)[:, :_MOST_FEATURES]
     if main.shape[2] > 1:
         return np.asarray(main)

@@ -54,7 +54,7 @@ class Finder:
         self, snake: Snake, count: int, sizes: tuple[float, float] = (0.85, 1.4)
     ) -> list[Snake]:
         """Fresh guesses around a contour, with the look of what it encloses."""
-        field = snake.field(self.region, self.view.shape, hide=False)
+        field = snake.field(self.region, self.view, hide=False)
         cell = self.templates.cell_for(snake.polygon)
         found = self._found(
             field.evidence[..., None], True, (sizes[0] * cell, sizes[1] * cell), count
@@ -84,7 +84,7 @@ class Finder:
     def moved(self, snake: Snake, *stages: Stage) -> Snake:
         """A contour after these rounds."""
         for stage in stages:
-            field = snake.field(self.region, self.view.shape, stage.hide)
+            field = snake.field(self.region, self.view, stage.hide)
             snake = snake.descended(field, stage, self.weight)
         return snake
 
@@ -131,7 +131,7 @@ class Finder:
         share = np.einsum("k,kij->ij", votes / votes.sum(), masks)
         overlaps = [share[mask].sum() / (mask.sum() + share.sum() + 1) for mask in masks]
         central = finalists[int(np.argmax(overlaps))]
-        field = central.field(Given(2 * (share - 0.45)), self.view.shape, hide=False)
+        field = central.field(Given(2 * (share - 0.45)), self.view, hide=False)
         agreed = central.descended(field, _AGREEING, 1.0)
         return self.moved(agreed, FINE._replace(steps=0))
 

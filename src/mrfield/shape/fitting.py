@@ -94,7 +94,7 @@ def fit_shape(
     job = _Job(seen, model, checked_prior(prior), weight, checks.thread_count(threads))
     with reporting(progress) as report:
         finder, snake = job.run(outline, lambda done: report(Progress("fitting", done)))
-    confidence = snake.support(snake.field(finder.region, finder.view.shape, hide=True))
+    confidence = snake.support(snake.field(finder.region, finder.view, hide=True))
     return ShapeFit.of(
         snake.mapped(finder.view.to_pixels), prior, confidence, seen.shape, seen.mask
     )

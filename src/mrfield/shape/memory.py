@@ -12,12 +12,14 @@ from mrfield.shape.view import View, smoothed
 
 _RECENT = 4  # frames remembered besides the first
 _FADING = 0.6
-_FIRST_WEIGHT = 0.5
+_FIRST_WEIGHT = 1
 _PALETTE_LIFE = 8  # frames
 _THINNING = 1
 _BINS = 32  # a side of the map that lies around the object
 _BIN = 0.16  # in radii
-_MAP_BLUR = 1.2  # in bins
+_MAP_BLUR = 1.0  # in bins
+_SHIFT_STEP = 0.08  # in radii
+_JUMP = 1.5  # radii of unforeseen motion that halve a match's worth
 _GLOBAL_SHARE = 0.02  # of a bin's cells: what a colour's record elsewhere counts for
 
 
@@ -62,6 +64,7 @@ class Memory:
         self._local = np.zeros((_BINS, _BINS, len(self._overall)), np.float32)
         usual = _GLOBAL_SHARE * self._overall[:-1].astype(np.float32)
         self._local[..., :-1] = (on - behind + usual) / (on + behind + _GLOBAL_SHARE)
+        self._on = on
 
     def _renew_palette(self) -> None:
         glimpses = [*self._first, *self._recent]
@@ -88,6 +91,30 @@ class Memory:
         """The evidence of colour and place together, for an object of this centre and radius."""
         entries = _bins(codes.shape, *place) * len(self._overall) + codes
         return self._local.take(entries).astype(np.float64)
+
+    def shift(self, codes: Codes, place: tuple[complex, float], reach: float) -> complex:
+        """The move, of up to `reach` radii, after which most colours are where they were.
+
+        Cells that an occluder covers merely fail to count.
+        """
+        centre, radius = place
+        bins = np.argwhere(self._on.sum(axis=2) > 0.4)
+        if not len(bins):
+            return 0j
+        matches = np.pad(np.sqrt(self._on[bins[:, 0], bins[:, 1]]), ((0, 0), (0, 1)))
+        cells = (bins + 0.5 - _BINS / 2) * _BIN * radius + [centre.real, centre.imag]
+        moves = np.arange(-int(reach / _SHIFT_STEP), int(reach / _SHIFT_STEP) + 1) * _SHIFT_STEP
+        rows, columns = (
+            np.rint(along[:, None] + radius * moves).astype(np.intp).clip(-1, length) + 1
+            for along, length in zip(cells.T, codes.shape, strict=True)
+        )
+        padded = np.pad(codes, 1, constant_values=len(self.palette))
+        seen = padded.take(rows[:, :, None] * padded.shape[1] + columns[:, None])
+        totals = np.take_along_axis(matches, seen.reshape(len(bins), -1), axis=1).sum(axis=0)
+        shifts = (moves[:, None] + 1j * moves).ravel()
+        return complex(
+            radius * shifts[np.argmax((totals + 1e-6) / (1 + np.abs(shifts / _JUMP) ** 2))]
+        )
 
 
 def _bins(shape: tuple[int, ...], centre: complex, radius: float) -> Codes:

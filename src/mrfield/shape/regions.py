@@ -17,14 +17,14 @@ from mrfield.shape.appearance import (
     Palette,
     evidence_of_costs,
     evidence_table,
-    standard_values,
+    levelled,
     tally,
 )
 from mrfield.shape.curves import Mask, Reals
 from mrfield.shape.view import Box, View
 
 _HIDDEN = 0
-_MEMBRANE_REACH = 0.25  # of the object's radius
+_MEMBRANE_REACH = 0.2  # of the object's radius
 
 
 class Region(Protocol):
@@ -66,7 +66,7 @@ class Membranes:
     @classmethod
     def of(cls, view: View) -> Self:
         """The region term of a view."""
-        return cls(standard_values(view), view.known)
+        return cls(levelled(view), view.known)
 
     def evidence(self, box: Box, inside: Mask, trusted: Mask) -> Reals:
         values, known = self.values[box], self.known[box]
@@ -74,22 +74,24 @@ class Membranes:
         if not all(side.any() for side in sides):
             return np.zeros(inside.shape)
         reach = _MEMBRANE_REACH * np.sqrt(np.count_nonzero(inside) / np.pi)
-        smooth = [membrane(values, side, reach) for side in sides]
-        residuals = [(values - each).reshape(-1, values.shape[2]) for each in smooth]
+        fitted = [membrane(values, side, reach) for side in sides]
+        residuals = [(values - smooth).reshape(inside.size, -1) for smooth, _ in fitted]
         own = np.where(inside.reshape(-1, 1), residuals[1], residuals[0])
         blank = Gaussian.blank(2, own, np.full(own.shape[1], RESOLUTION), shared=True)
         noise = blank.refit(own, np.stack(sides, axis=2).reshape(-1, 2).astype(np.float64))
         noise = replace(noise, means=np.zeros_like(noise.means))
-        costs = np.stack([noise.cost(each)[:, 0] for each in residuals], axis=1)
-        for cost, each in zip(costs.T, smooth, strict=True):
-            for slope in np.gradient(each, axis=(0, 1)):
-                steep = noise.cost(reach * slope.reshape(own.shape)) - noise.cost(0 * own[:1])
-                cost += steep[:, 0]
-        return np.asarray(evidence_of_costs(costs).reshape(inside.shape) * known)
+        costs = [
+            sum(noise.cost(term.reshape(own.shape))[:, 0] for term in (residual, *(reach * slopes)))
+            for residual, (_, slopes) in zip(residuals, fitted, strict=True)
+        ]
+        return np.asarray(evidence_of_costs(np.stack(costs, axis=1)).reshape(inside.shape) * known)
 
 
-def membrane(values: Reals, region: Mask, reach: float) -> Reals:
-    """The u of least (values - u)^2 + reach^2 |grad u|^2 in a region, carried on beyond it."""
+def membrane(values: Reals, region: Mask, reach: float) -> tuple[Reals, Reals]:
+    """The u of least (values - u)^2 + reach^2 |grad u|^2 in a region, and its slope on each axis.
+
+    Cells beyond the region take both from the nearest cell in it.
+    """
     count = np.count_nonzero(region)
     numbers = np.where(region, region.cumsum().reshape(region.shape) - 1, -1)
     down, right = (numbers[:-1], numbers[1:]), (numbers[:, :-1], numbers[:, 1:])
@@ -100,7 +102,8 @@ def membrane(values: Reals, region: Mask, reach: float) -> Reals:
     system = sparse.diags_array(1 + links.sum(axis=1)).tocsr() - links
     solved = np.stack([cg(system, channel, rtol=3e-3)[0] for channel in values[region].T], axis=1)
     nearest = ndimage.distance_transform_edt(~region, return_distances=False, return_indices=True)
-    return np.asarray(solved[numbers[tuple(nearest)]])
+    smooth = solved[numbers[tuple(nearest)]]
+    return smooth, np.array(np.gradient(smooth, axis=(0, 1)))[:, nearest[0], nearest[1]]
 
 
 @dataclass(frozen=True)

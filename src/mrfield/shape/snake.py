@@ -14,7 +14,7 @@ from mrfield.shape import alignment, curves
 from mrfield.shape.curves import CONTROLS, Mask, Points, Reals
 from mrfield.shape.density import MODES, Component
 from mrfield.shape.regions import Region
-from mrfield.shape.view import Box, box_around, corner_of, filtered, smoothed
+from mrfield.shape.view import Box, View, box_around, corner_of, filtered, smoothed
 
 # Lengths are in radii of the disc with the object's area, so that size does not matter.
 _MARGIN = 0.7
@@ -56,6 +56,7 @@ class Field(NamedTuple):
     inside: Mask
     evidence: Reals
     trusted: Mask
+    known: Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,16 +83,16 @@ class Snake:
         """The same contour and path in other coordinates."""
         return replace(self, controls=change(self.controls), path=tuple(map(change, self.path)))
 
-    def field(self, region: Region, shape: tuple[int, ...], hide: bool) -> Field:
+    def field(self, region: Region, view: View, hide: bool) -> Field:
         """Refit the region term to this contour."""
-        box = box_around(self.controls, _MARGIN * self.radius + 2, shape)
+        box = box_around(self.controls, _MARGIN * self.radius + 2, view.shape)
         size = (box[0].stop - box[0].start, box[1].stop - box[1].start)
         inside, trusted = curves.filled(self.polygon - corner_of(box), size), np.ones(size, bool)
         evidence = region.evidence(box, inside, trusted)
         if hide:
             trusted = ~_contradicted(evidence, inside, self.radius)
             evidence = region.evidence(box, inside, trusted)
-        return Field(box, inside, evidence, trusted)
+        return Field(box, inside, evidence, trusted, view.known[box])
 
     def descended(self, field: Field, stage: Stage, prior_weight: float) -> Self:
         """The contour after one round of descent on fixed evidence."""
@@ -164,10 +165,12 @@ def _pull(field: Field, radius: float, blur: float, flatten: float) -> Singles:
     """The gain from enclosing each cell."""
     wide = np.hypot(blur, 0.12 * radius)
     evidence = field.evidence * field.trusted
-    near = smoothed(evidence, blur)
-    if not flatten:
-        return near
-    return near - flatten * smoothed(evidence, wide)
+    if field.known.all():
+        near = smoothed(evidence, blur)
+        return near - flatten * smoothed(evidence, wide) if flatten else near
+    # The rim of missing data is no edge.
+    around = smoothed(evidence * field.known, wide) / (smoothed(field.known, wide) + 1e-3)
+    return smoothed((evidence - flatten * around) * field.known, blur)
 
 
 def _contradicted(evidence: Reals, inside: Mask, radius: float) -> Mask:

@@ -4,12 +4,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
 from mrfield.model.observation import Observation
 from mrfield.shape import curves, regions
 from mrfield.shape.appearance import Codes
-from mrfield.shape.curves import Points, Reals
+from mrfield.shape.curves import Mask, Points, Reals
 from mrfield.shape.density import MODES
 from mrfield.shape.finding import FREE, ROUGH, Finder
 from mrfield.shape.memory import Memory
@@ -17,21 +16,23 @@ from mrfield.shape.prior import ShapePrior
 from mrfield.shape.regions import Given
 from mrfield.shape.result import ShapeFit
 from mrfield.shape.snake import Snake, Stage
-from mrfield.shape.view import View, box_around, smoothed
+from mrfield.shape.view import View, box_around, filtered, smoothed
 
 _CELLS = 20_000
 _MOST_SEARCH_CELLS = 500_000
 _SEARCH_RADIUS = 20  # cells
 _MARGIN = 0.9  # radii
-_JUMP = 1.0  # radii of unforeseen motion that halve a match's worth
-_GROWTH = 0.25  # the change of log size that halves it
+# An unforeseen change of log size, or a move in radii, that halves a contour's worth.
+_GROWTH, _SWERVE = 0.25, 0.6
 _RIVALS = 3
 TW = 300
-_MIDDLING = Stage(blur=0.06, weight=TW * 0.5, modes=48, steps=20, flatten=0.9)
-_FINE = Stage(blur=0.025, weight=TW, modes=MODES, steps=30, flatten=0.8, hide=False)
+_MIDDLING = Stage(blur=0.06, weight=TW * 0.5, modes=48, steps=20, flatten=0.8)
+_FINE = Stage(blur=0.025, weight=TW, modes=MODES, steps=30, flatten=0.7, hide=False)
 # Shares of the usual confidence.
-_LOST, _FOUND, _DOUBTFUL = 0.4, 0.7, 0.85
+_LOST, _LEARNING, _FOUND = 0.4, 0.6, 0.7
+_CLEARLY = 0.13  # a difference of confidence that is more than its noise
 _PATROL = 5  # frames between searches of the whole frame while confidence stays low
+_BACKGROUND = -0.3  # evidence
 _ADAPTING = 0.1  # how quickly the usual confidence and size follow a sure frame
 
 
@@ -79,7 +80,7 @@ class Tracker:
             )
         self._snake = replace(self._snake, path=())
         seen = self._near(image, self._snake.mapped(lambda points: points + self._velocity))
-        if self._lost or seen.confidence < _DOUBTFUL * self._usual:
+        if self._lost or seen.confidence < self._usual - _CLEARLY:
             seen = self._second_opinion(
                 image, seen, self._lost or seen.confidence < _LOST * self._usual
             )
@@ -93,7 +94,7 @@ class Tracker:
 
     def _accept(self, seen: _Sighting) -> None:
         snake, sureness = seen.in_pixels, min(seen.confidence / self._usual, 1.0)
-        if sureness >= 0.6:
+        if sureness >= _LEARNING:
             self._learn(seen)
         rate = _ADAPTING * sureness**4
         self._usual += rate * (seen.confidence - self._usual)
@@ -116,9 +117,12 @@ class Tracker:
         """The best contour near where one is expected."""
         view = View.around(image, expected.polygon, _MARGIN, _CELLS)
         codes, before = self._memory.palette.codes(view), expected.mapped(view.from_pixels)
-        shift = _best_shift(self._memory, codes, before)
+        shift = self._memory.shift(codes, _place(before), _MARGIN)
         snake = before.mapped(lambda points: points + shift)
-        finder = self._finder(view, self._memory.around(codes, _place(snake)))
+        evidence = self._memory.around(codes, _place(snake))
+        finder = self._finder(
+            replace(view, known=view.known & ~_occluder(evidence, view, snake)), evidence
+        )
         snake = finder.moved(snake, _MIDDLING if self._prior else FREE)
         size = self._size / np.sqrt(np.prod(view.steps))
         snake = self._settled(finder, [snake, *finder.like(snake.polygon, _RIVALS)], size)
@@ -151,27 +155,43 @@ class Tracker:
             return seen
         other = self._near(image, guesses[0].mapped(view.to_pixels))
         if anywhere:
-            return (
-                other
-                if other.confidence >= max(_FOUND * self._usual, seen.confidence / _FOUND)
-                else seen
-            )
-        return max(
-            seen, other, key=lambda s: s.confidence * _likeness(s.in_pixels.radius, self._size)
-        )
+            bar = seen.confidence + (0 if self._lost else 2 * _CLEARLY)
+            return other if other.confidence >= max(_FOUND * self._usual, bar) else seen
+        mine, theirs = (s.confidence * self._continuity(s.in_pixels) for s in (seen, other))
+        return other if theirs > mine + _CLEARLY / 2 else seen
+
+    def _continuity(self, snake: Snake) -> float:
+        """From 0 to 1: how well a contour's place and size agree with what was expected."""
+        off = abs(_place(snake)[0] - _place(self._snake)[0] - self._velocity) / self._size
+        return _likeness(snake.radius, self._size) / (1 + (off / _SWERVE) ** 2)
 
     def _sighting(self, view: View, codes: Codes, snake: Snake) -> _Sighting:
         # Confidence is by colour alone: the memory of place vouches for whatever stays put.
-        field = snake.field(Given(self._memory.anywhere(codes)), view.shape, hide=False)
+        field = snake.field(Given(self._memory.anywhere(codes)), view, hide=False)
         return _Sighting(view, codes, snake, snake.support(field))
 
     def _learn(self, seen: _Sighting) -> None:
         view, codes, snake, _ = seen
         place = _place(snake)
-        field = snake.field(Given(self._memory.around(codes, place)), view.shape, hide=True)
+        field = snake.field(Given(self._memory.around(codes, place)), view, hide=True)
         inside, trusted = np.zeros(view.shape, bool), np.ones(view.shape, bool)
         inside[field.box], trusted[field.box] = field.inside, field.trusted | ~field.inside
         self._memory.learn(view, codes, inside, trusted, place)
+
+
+def _occluder(evidence: Reals, view: View, expected: Snake) -> Mask:
+    """Thick patches of background where the object should be, and a little more around them.
+
+    They count as missing data, or their edges would push the contour along.
+    """
+    field = expected.field(Given(evidence), view, hide=False)
+    covered = np.zeros(view.shape, bool)
+    behind = smoothed(field.evidence, 1.0) < _BACKGROUND
+    width = 2 * max(round(0.06 * expected.radius), 1) + 1
+    cores = filtered(behind & field.inside, np.ones(width)) > 0.999
+    if cores.any():
+        covered[field.box] = behind & (filtered(cores, np.ones(4 * width)) > 0)
+    return covered
 
 
 def _likeness(size: float, usual: float) -> float:
@@ -180,30 +200,3 @@ def _likeness(size: float, usual: float) -> float:
 
 def _place(snake: Snake) -> tuple[complex, float]:
     return curves.moments(snake.polygon)[0], snake.radius
-
-
-def _best_shift(memory: Memory, codes: Codes, snake: Snake) -> complex:
-    """The whole-cell shift that lays a contour on the most evidence, preferring small ones.
-
-    Colour alone proposes a few, and the memory of which colour was where decides.
-    """
-    inside = curves.filled(snake.polygon, codes.shape).astype(np.float32)
-    pattern = inside - smoothed(inside, 0.3 * snake.radius)
-    reach = int(_MARGIN * snake.radius) + 2
-    shape = [fft.next_fast_len(length + reach, real=True) for length in codes.shape]
-    evidence = memory.anywhere(codes).astype(np.float32)
-    spectrum = fft.rfft2(evidence, shape) * fft.rfft2(pattern, shape).conj()
-    steps = np.arange(-reach, reach + 1)
-    shifts = steps[:, None] + 1j * steps
-    likely = 1 / (1 + np.abs(shifts / (_JUMP * snake.radius)) ** 2)
-    worth = (np.maximum(fft.irfft2(spectrum, shape)[np.ix_(steps, steps)], 0) + 1e-9) * likely
-    nearby = worth * (np.abs(shifts) <= max(0.15 * snake.radius, 1.5))
-    proposed = list(dict.fromkeys([likely.argmax(), nearby.argmax(), worth.argmax()]))
-    centre, radius = _place(snake)
-
-    def agreement(shift: complex) -> float:
-        moved = np.roll(pattern, (int(shift.real), int(shift.imag)), axis=(0, 1))
-        return float((memory.around(codes, (centre + shift, radius)) * moved).sum())
-
-    options = shifts.ravel()[proposed].tolist()
-    return complex(options[np.argmax(likely.ravel()[proposed] * [*map(agreement, options)])])
