@@ -105,6 +105,6 @@ def test_codes_are_the_noise_models_cheapest_classes():
 
 
 def test_a_membrane_solves_its_equation_and_stays_on_its_side():
-    values = np.array([[[0.0], [3.0], [100.0], [6.0]]])
-    smooth, _ = membrane(values, np.array([[True, True, False, True]]), reach=1.0)
+    values = np.array([[[0.0], [3.0], [100.0], [6.0]]] * 2)
+    smooth, _ = membrane(values, np.array([[True, True, False, True]] * 2), reach=1.0)
     np.testing.assert_allclose(smooth[0, [0, 1, 3], 0], [1, 2, 6], atol=0.05)
