@@ -95,15 +95,13 @@ def _deconvolved(blur: Mixture, histogram: Histogram, groups: Table) -> Table:
     return mass
 
 
-def mixed_colours(values: Table, labels: Labels, pure: Gaussian, like: Mixture) -> Mixture:
+def mixed_colours(
+    values: Table, labels: Labels, pure: Gaussian, like: Mixture, *, free: bool
+) -> Mixture:
     """Pure classes of several channels, and blends of the pairs that touch most."""
     classes = len(pure.means)
-    inside = np.where(interior(labels), labels, classes).reshape(-1)
-    pure = pure.refit(
-        values,
-        np.equal.outer(np.arange(classes), inside).T
-        + 1e-3 * np.equal.outer(np.arange(classes), labels.reshape(-1)).T,
-    )
+    members = np.equal.outer(labels.reshape(-1), np.arange(classes))
+    pure = pure.refit(values, members * (interior(labels).reshape(-1, 1) + 1e-3))
     contact = np.zeros((classes, classes))
     for a, b in runs(labels, labels.ndim, 2):
         touching = (a != b) & (a < classes) & (b < classes)
@@ -120,7 +118,12 @@ def mixed_colours(values: Table, labels: Labels, pure: Gaussian, like: Mixture) 
     mass = np.concatenate([sizes, *[contact[own, other] / len(_BLENDS)] * len(_BLENDS)])
     covariances = np.tensordot(fractions, pure.covariances, 1)
     components = Gaussian(fractions @ pure.means, covariances, pure.shared)
-    return like.with_components(components, (fractions > 0.5) * mass[:, None], fractions)
+    blends = like.with_components(components, (fractions > 0.5) * mass[:, None], fractions)
+    if free:
+        blends = replace(blends.split(), fractions=np.tile(fractions, (3, 1)))
+        for _ in range(5):
+            blends = blends.refit(values[::4], members[::4].astype(float))
+    return blends
 
 
 def separation(noise: Mixture, shares: Table) -> float:

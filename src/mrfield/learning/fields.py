@@ -2,14 +2,16 @@
 
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from mrfield.learning.symptoms import runs
 from mrfield.model.noise.base import Table
 
-SCALES = (6.0, 3.0, 1.5)  # in knots
+_SCALES = (6.0, 3.0, 1.5)  # in knots
 
 _DEGREE = 3
 _WORTHWHILE = 0.02  # of the residual variance, for a scale to be used
@@ -37,9 +39,32 @@ class Smoother:
         knots = [np.arange(length) // side for length, side in zip(shape, box, strict=True)]
         self._owners = np.ravel_multi_index(np.ix_(*knots), self.grid).reshape(-1)
 
-    def pool(self, cells: NDArray[np.generic]) -> Table:
-        """The sum of `cells` over the box of each knot."""
-        return np.bincount(self._owners, cells, math.prod(self.grid)).reshape(self.grid)  # type: ignore[arg-type]
+    def pool(self, cells: NDArray[Any], sites: NDArray[np.intp] | slice = slice(None)) -> Table:
+        """The sum over each knot's box of `cells`, which hold the `sites` of the flattened grid."""
+        sums = np.bincount(self._owners[sites], cells, math.prod(self.grid))
+        return np.asarray(sums, np.float64).reshape(self.grid)
+
+    def trend_between_edges(self, sums: Table, weights: Table) -> Table:
+        """The polynomial whose slopes match most steps from knot to knot, however regions lie."""
+        full = weights > 0.5 * weights.max()
+        terms = np.moveaxis(self._terms.reshape(-1, *self.grid), 0, -1)
+        table = np.concatenate([terms, (sums / np.maximum(weights, 1e-9))[..., None]], axis=-1)
+        pairs = zip(runs(table, full.ndim, 2), runs(full, full.ndim, 2), strict=True)
+        steps = np.concatenate(
+            [table[:0].reshape(0, table.shape[-1]), *((b - a)[c & d] for (a, b), (c, d) in pairs)]
+        )
+        if len(steps) < 4 * len(self._terms):
+            return np.zeros(self.grid)
+        design, rises = steps[:, :-1], steps[:, -1]
+        fitted = np.zeros(len(self._terms))
+        for _ in range(6):  # steps that cross an edge lose their weight
+            misfit = np.abs(rises - design @ fitted)
+            trusted = design.T / (
+                1 + np.square(misfit / (2 * np.median(misfit) + 1e-6 * misfit.max() + 1e-300))
+            )
+            fitted = np.linalg.lstsq(trusted @ design, trusted @ rises)[0]
+        trend = terms @ fitted
+        return np.asarray(np.clip(trend, trend[full].min(), trend[full].max()) - trend[full].mean())
 
     def trend(self, sums: Table, weights: Table) -> Table:
         """The polynomial nearest to `sums / weights`."""
@@ -65,7 +90,7 @@ class Smoother:
         """As `fit`, but with no trend: the field is zero where there are no data."""
         field = np.zeros(self.grid)
         steady = _SHRINKAGE * weights.sum() / max(np.count_nonzero(weights), 1) + 1e-300
-        for scale in SCALES:
+        for scale in _SCALES:
             left = sums - weights * field
             near, mass = self.blurred(left, scale), self.blurred(weights, scale) + steady
             own = self._own_share(scale)

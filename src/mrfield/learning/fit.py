@@ -102,8 +102,8 @@ class Fitter:
         """Whether the classes are made of Gaussians."""
         return self.noise is None or self.noise in GAUSSIAN_NAMES
 
-    def scout(self, sample: Sample, classes: int) -> Trial[Any]:
-        """The best of a few short fits."""
+    def scout(self, sample: Sample, classes: int, *, hasty: bool = False) -> Trial[Any]:
+        """The best of a few short fits; if `hasty`, one."""
         histogram, guided = sample.histogram, sample.image.guided
         *by_mean, by_variance = [0, 0] if guided else range(Starts.COUNT)
         jobs = [(start, self.noise != "gaussian") for start in by_mean]
@@ -131,7 +131,9 @@ class Fitter:
             trial.refit(6, precision=0.01)
             return merit(trial), trial
 
-        tried = parallel_map(attempt, jobs[: 1 if classes == 1 else None], self.settings.threads)
+        if hasty or classes == 1:
+            return attempt(jobs[0 if guided else 1])[1]
+        tried = parallel_map(attempt, jobs, self.settings.threads)
         return max(tried, key=lambda scout: scout[0])[1]
 
     def _first(
@@ -206,6 +208,14 @@ def _choose_variances(trial: Trial[Any]) -> None:
     if merit(trial) <= before:
         trial.set_noise(noise)
         trial.chain.labels = labels
+
+
+def closest_pair(noise: Noise) -> float:
+    """How far apart the two most alike classes are, in deviations."""
+    means, deviations = noise.means, noise.deviations
+    scale = (deviations[:, None] + deviations) / 2
+    apart = np.hypot(means[:, None] - means, 1.5 * (deviations[:, None] - deviations)) / scale
+    return float(np.linalg.norm(apart, axis=-1)[np.triu_indices(len(means), 1)].min(initial=np.inf))
 
 
 def class_order(noise: Noise, channels: slice = slice(None)) -> NDArray[np.intp]:

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrfield.learning import stored
-from mrfield.learning.flatten import Overview, fingerprint
+from mrfield.learning.flatten import Flattener
+from mrfield.learning.overview import Overview, fingerprint
 from mrfield.learning.smoothing import Smoothing
 from mrfield.model import Energy, LazyCost, Potts
 from mrfield.model.lattice import Window
@@ -115,23 +116,26 @@ class Model:
             "correlated": self.evidence < 1,
         }
 
-    def adapted(self, image: Observation, seed: int = 0) -> Self:
+    def adapted(self, image: Observation, seed: int = 0, threads: int = 1) -> Self:
         """The model for another image: the same classes, with that image's own shading."""
         self._check(image)
         if self.shading is None or self.shading.fingerprint == fingerprint(image):
             return self
-        overview = Overview(replace(image, projection=self.projection), self.shading.limits, seed)
+        overview = Overview(replace(image, projection=self.projection), self.shading.limits)
         if not overview.known.any():
             return replace(self, shading=None)
-        return replace(self, shading=overview.refit(self.shading))
+        flattener = Flattener(overview, self.classes, seed)
+        return replace(self, shading=flattener.refit(self.shading, threads))
 
-    def observe(self, image: Observation, window: Window | None = None) -> Observation:
+    def observe(
+        self, image: Observation, window: Window | None = None, threads: int = 1
+    ) -> Observation:
         """`image` as the noise model sees it. A block gives its `window` in the whole image."""
         self._check(image)
         shading = self.shading.within(window) if self.shading and window else self.shading
         if self.projection is not None or shading is not None:
             image = replace(image, projection=self.projection, shading=shading)
-        return self.texture.apply(image) if self.texture else image
+        return self.texture.apply(image, threads) if self.texture else image
 
     def energy(self, image: Observation, window: Window | None = None) -> Energy:
         """The posterior energy of `image`, or of the block that lies at `window`."""

@@ -62,14 +62,21 @@ class Histogram:
 
     def resolution(self, classes: int) -> Table:
         """For each channel, the deviation that rounding the values has added."""
-        floors = []
-        for channel in self.values[:: len(self.values) // _GLANCE + 1].T:
+        return resolution(self.values, classes)
+
+
+def resolution(values: Table, classes: int) -> Table:
+    """For each channel of `values`, the deviation that rounding has added."""
+    floors = []
+    for channel in values.T:
+        gaps = np.diff(np.unique(channel[:: len(channel) // _GLANCE + 1]))
+        if len(gaps) < classes:
             gaps = np.diff(np.unique(channel))
-            if len(gaps) >= classes:
-                floors.append(np.median(gaps) / np.sqrt(12))
-            else:  # a value for each class: the image is free of noise
-                floors.append(gaps.min() / 100 if len(gaps) else abs(channel[0]) or 1.0)
-        return np.array(floors)
+        if len(gaps) >= classes:
+            floors.append(np.median(gaps) / np.sqrt(12))
+        else:  # a value for each class: the image is free of noise
+            floors.append(gaps.min() / 100 if len(gaps) else abs(channel[0]) or 1.0)
+    return np.array(floors)
 
 
 def _bin_numbers(values: Table, bins: int) -> NDArray[np.intp]:

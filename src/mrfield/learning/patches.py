@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mrfield.inference.layout import evenly_spread
 from mrfield.model.lattice import Window
 from mrfield.model.observation import Observation
+from mrfield.model.tiling import tiling
 from mrfield.parallel import parallel_map
 
 _PATCHES = 32  # of full size, in a mosaic
@@ -25,16 +26,21 @@ def mosaic(image: Observation, sites: int, threads: int = 1) -> Observation:
     The patches span the range of the image's content, and include its extremes, so that a rare
     class is not left out.
     """
+    return stack([image.crop(window) for window in representative(image, sites, threads)])
+
+
+def representative(image: Observation, sites: int, threads: int = 1) -> list[Window]:
+    """The windows of the patches of `mosaic`."""
     lattice = image.lattice()
     if lattice.sites <= sites:
-        return _stack([image.crop(lattice.box)])
-    windows = _tiling(lattice.box, sites // _PATCHES)
+        return [lattice.box]
+    windows = tiling(lattice.box, sites // _PATCHES)
     seeded = _seeded(image, windows)
     if len(windows) > _MOST_SURVEYED:
         windows = [windows[i] for i in evenly_spread(len(windows), _MOST_SURVEYED)]
     survey = np.array(parallel_map(lambda w: _summary(image.crop(w)), windows, threads))
     chosen = [windows[i] for i in _chosen(survey, sites)]
-    return _stack([image.crop(w) for w in chosen + [w for w in seeded if w not in chosen]])
+    return chosen + [window for window in seeded if window not in chosen]
 
 
 def _seeded(image: Observation, windows: list[Window]) -> list[Window]:
@@ -55,23 +61,11 @@ def interleaved(image: Observation, stride: int, sites: int) -> Observation:
     phases = list(itertools.product(*map(range, strides)))
     wanted = math.ceil(len(phases) * min(sites / image.lattice().sites, 1))
     chosen = [phases[i] for i in evenly_spread(len(phases), wanted)]
-    return _stack([image.crop(tuple(map(_every, phase, strides))) for phase in chosen])
+    return stack([image.crop(tuple(map(_every, phase, strides))) for phase in chosen])
 
 
 def _every(start: int, stride: int) -> slice:
     return slice(start, None, stride)
-
-
-def _tiling(box: Window, cells: int) -> list[Window]:
-    """Windows of about `cells` cells, as near to cubes as the box allows, that cover it."""
-    extent = [side.stop - side.start for side in box]
-    cuts: list[list[slice]] = [[] for _ in box]
-    for done, axis in enumerate(np.argsort(extent, kind="stable")):
-        pieces = max(round(extent[axis] / cells ** (1 / (len(box) - done))), 1)
-        ends = box[axis].start + np.arange(pieces + 1) * extent[axis] // pieces
-        cuts[axis] = [slice(*pair) for pair in itertools.pairwise(ends.tolist())]
-        cells = max(cells * pieces // extent[axis], 1)
-    return list(itertools.product(*cuts))
 
 
 def _summary(patch: Observation) -> tuple[float, float, float, float]:
@@ -99,7 +93,7 @@ def _chosen(survey: NDArray[np.float64], sites: int) -> NDArray[np.intp]:
     return filled[np.union1d(typical, extreme)]
 
 
-def _stack(patches: list[Observation]) -> Observation:
+def stack(patches: list[Observation]) -> Observation:
     """One observation of all `patches`, whose data need no projection or shading any more."""
     patches = [_plain(patch) for patch in patches]
     first = patches[0]

@@ -17,26 +17,32 @@ def fewer_bands(part: Observation, classes: int | None) -> Table | None:
     kept = max(_ENOUGH_BANDS, classes or 0)
     if part.channels <= kept + 1:
         return None
+    mean = np.full(part.channels, 1 / part.channels)
+    # Scaled to the mean channel's noise, the others weigh alike wherever distances are plain.
+    unit = np.sqrt(mean @ _scatter_of_steps(part, 1) @ mean) or 1.0
+    return np.column_stack([mean, unit * slowest(part, 1)[:, : kept - 1]])
+
+
+def slowest(part: Observation, lag: int) -> Table:
+    """Combinations of the channels, as columns, by how little of their variance lies within `lag`."""
     values, known = part.values()
-    values[~known] = np.nan
-    grid = values.reshape(*part.shape, -1)
-    steps = np.concatenate(
-        [(b - a).reshape(-1, part.channels)[::3] for a, b in runs(grid, len(part.shape), 2)]
-        or [values]
-    )
-    steps = steps[np.isfinite(steps[:, 0])]
-    total = np.cov(values[known].T, bias=True)
+    total = np.atleast_2d(np.cov(values[known][::3].T, bias=True))
     scale = np.sqrt(np.diag(total))
     scale[scale == 0] = 1
-    noise = (steps.T @ steps) / max(len(steps), 1) / np.outer(scale, scale) + 1e-9 * np.eye(
-        len(scale)
-    )
-    whitening = np.linalg.inv(np.linalg.cholesky(noise)) / scale
-    directions = whitening.T @ np.linalg.eigh(whitening @ total @ whitening.T)[1][:, ::-1]
-    mean = np.full(len(scale), 1 / len(scale))
-    # Scaled to the mean channel's noise, the others weigh alike wherever distances are plain.
-    unit = np.sqrt((mean * scale) @ noise @ (mean * scale))
-    return np.column_stack([mean, unit * directions[:, : kept - 1]])
+    near = _scatter_of_steps(part, lag) / np.outer(scale, scale) + 1e-6 * np.eye(len(scale))
+    whitening = np.linalg.inv(np.linalg.cholesky(near)) / scale
+    return np.asarray(whitening.T @ np.linalg.eigh(whitening @ total @ whitening.T)[1][:, ::-1])
+
+
+def _scatter_of_steps(part: Observation, lag: int) -> Table:
+    values, known = part.values()
+    values[~known] = np.nan
+    scatter, count = np.zeros((part.channels,) * 2), 0
+    for a, b in runs(values.reshape(*part.shape, -1), len(part.shape), 2, lag):
+        steps = (b[::2] - a[::2]).reshape(-1, part.channels)
+        steps = steps[np.isfinite(steps[:, 0])]
+        scatter, count = scatter + steps.T @ steps, count + len(steps)
+    return scatter / max(count, 1)
 
 
 def along_classes(image: Observation, means: Table) -> Observation:

@@ -21,9 +21,10 @@ from mrfield.model.observation import Observation
 
 _FEWEST_INSIDE = 0.03  # of a class; thinner classes are measured on all their sites
 _ENOUGH = 8192  # sites to measure a class on
-_NEAREST_SPLIT = 0.2
-_THICK_TO_THIN = (0.45, 0.7)  # ramp sites for each site of a class
-_LEAN = 1.2
+_NEAREST_SPLIT = 0.19
+_THICK_TO_THIN = (0.5, 0.75)  # ramp sites for each site of a class
+_LEAN = 1.3
+_SLIGHT = 0.02  # of the step between classes: a variation too small to matter
 _CLEAR = 7.0  # deviations between classes, at which neighbours have nothing to add
 _STRENGTH = 4.5
 
@@ -98,6 +99,12 @@ class Profile:
         distances = np.linalg.norm(scaled[:, None] - scaled, axis=-1)
         return np.asarray((distances + np.diag(np.full(len(scaled), np.inf))).min(axis=1))
 
+    @property
+    def thickness(self) -> Table:
+        """For each pair of classes, from 1 if both have broad insides to 0 if one is mostly ramp."""
+        smaller = np.minimum.outer(self.sizes, self.sizes) + 1
+        return np.asarray(np.interp(self.ramps / smaller, _THICK_TO_THIN, (1, 0)))
+
     def splits(self, lean: float = 1.0) -> Table:
         """The values that part each class from the next, in `order`.
 
@@ -109,12 +116,18 @@ class Profile:
         order = self.order
         low, high = order[:-1], order[1:]
         common = np.minimum(self.grain[low], self.grain[high])
+        up, down = self.above[low], self.below[high]
+        # Brightness varies both ways; a spread on one side only is the foot of the ramp.
         up, down = (
-            np.sqrt(np.maximum(side[k] ** 2 - self.grain[k] ** 2, 0) + common**2)
-            for side, k in ((self.above, low), (self.below, high))
+            np.where(up > down, np.clip(self.below[low], down, up), up),
+            np.where(down > up, np.clip(self.above[high], up, down), down),
         )
-        thinness = self.ramps[low, high] / (np.minimum(self.sizes[low], self.sizes[high]) + 1)
-        lean = lean * np.interp(thinness, _THICK_TO_THIN, (_LEAN, 0))
+        common = np.hypot(common, _SLIGHT * np.diff(self.levels[order, 0]))
+        up, down = (
+            np.sqrt(np.maximum(side**2 - self.grain[k] ** 2, 0) + common**2)
+            for side, k in ((up, low), (down, high))
+        )
+        lean = lean * _LEAN * self.thickness[low, high]
         share = np.clip(0.5 + lean * (up / (up + down) - 0.5), _NEAREST_SPLIT, 1 - _NEAREST_SPLIT)
         return np.asarray(self.levels[low, 0] + share * np.diff(self.levels[order, 0]))
 

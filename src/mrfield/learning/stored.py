@@ -9,14 +9,15 @@ import numpy as np
 from mrfield.learning.smoothing import Smoothing
 from mrfield.model.noise import Gamma, Gaussian, Mixture, Poisson, Rician
 from mrfield.model.shading import Shading
-from mrfield.model.texture import Texture
+from mrfield.model.texture import Filters, Texture
 
 Whole = TypeVar("Whole")
 
 _FORMAT, _VERSION = "mrfield-model", 1
-_PARTS = (Gaussian, Mixture, Poisson, Rician, Gamma, Smoothing, Shading, Texture)
+_PARTS = (Gaussian, Mixture, Poisson, Rician, Gamma, Smoothing, Shading, Texture, Filters)
 _KINDS = {part.__name__.lower(): part for part in _PARTS}
-_TUPLES = ("first", "step", "scales")
+_PACKED = {"knots": "<f8", "first": "<f4", "second": "<f4"}  # thousands of numbers each
+_TUPLES = ("first", "step")
 
 
 def encode(model: Any) -> dict[str, Any]:
@@ -54,9 +55,9 @@ def _encoded(name: str, value: Any) -> Any:
         return {"kind": type(value).__name__.lower(), **_encoded_fields(value)}
     if name == "limits":  # JSON has no infinity
         return [limit if np.isfinite(limit) else None for limit in value]
-    if getattr(value, "dtype", None) == np.float32:  # thousands of numbers that nobody reads
-        packed = base64.b64encode(value.astype("<f4").tobytes()).decode()
-        return {"shape": list(value.shape), "float32": packed}
+    if name in _PACKED and isinstance(value, np.ndarray):
+        packed = base64.b64encode(value.astype(_PACKED[name]).tobytes()).decode()
+        return {"shape": list(value.shape), "base64": packed}
     return np.asarray(value).tolist()
 
 
@@ -65,7 +66,10 @@ def _built(kind: Any, data: dict[str, Any]) -> Any:
 
 
 def _decoded(name: str, value: Any) -> Any:
-    if name in ("noise", "smoothing", "components", "texture", "shading") and value is not None:
+    if (
+        name in ("noise", "smoothing", "components", "texture", "filters", "shading")
+        and value is not None
+    ):
         kind = _KINDS[value["kind"]]
         expected = {"noise": _PARTS[:5], "components": [Gaussian]}.get(name) or [_KINDS[name]]
         if kind not in expected:
@@ -77,8 +81,8 @@ def _decoded(name: str, value: Any) -> Any:
         low, high = value
         return -np.inf if low is None else float(low), np.inf if high is None else float(high)
     if isinstance(value, dict):
-        packed = base64.b64decode(value["float32"], validate=True)
-        value = np.frombuffer(packed, "<f4").reshape(value["shape"]).astype(np.float32)
+        packed = base64.b64decode(value["base64"], validate=True)
+        value = np.frombuffer(packed, _PACKED[name]).reshape(value["shape"])
     if value is None or isinstance(value, bool):
         return value
     array = np.asarray(value)
@@ -87,6 +91,6 @@ def _decoded(name: str, value: Any) -> Any:
         or not np.isfinite(array).all()
     ):
         raise ValueError(f"{name} must hold finite numbers")
-    if name in _TUPLES or not array.ndim:
-        return tuple(value) if name in _TUPLES else value
-    return array if name == "labels" or array.dtype == np.float32 else array.astype(np.float64)
+    if isinstance(value, np.ndarray) or not array.ndim:
+        return value
+    return tuple(value) if name in _TUPLES else array.astype(int if name == "labels" else float)

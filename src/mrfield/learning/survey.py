@@ -8,16 +8,19 @@ from numpy.typing import NDArray
 
 from mrfield.learning import symptoms
 from mrfield.learning.counting import count_by_prediction
-from mrfield.learning.fit import Fitter, scouting_part, scouting_sites
+from mrfield.learning.fit import Fitter, closest_pair, scouting_part, scouting_sites
 from mrfield.learning.patches import interleaved
+from mrfield.learning.symptoms import Findings
 from mrfield.learning.trial import Sample, Trial
-from mrfield.model.noise import Gaussian, Mixture
+from mrfield.model.noise import Mixture
 from mrfield.model.noise.mixture import UNLIMITED
 from mrfield.model.observation import Observation
 
+_SMOOTH, _VERY_SMOOTH = 1.45, 3.2  # how much a variogram rises from lag 1 to lag 2
 _COHERENT = 3.2  # the least strength of smoothing that shows regions wider than the noise's grain
-_UNEXPLAINED = 5.0  # deviations from every class
-_FAR_LAG = 8
+_UNEXPLAINED = 4.0  # deviations from every class
+_MOST_THINNED = 7  # classes; a count that gets this far is only slicing up structure
+_DUPLICATE = 0.5  # deviations
 
 
 @dataclass(frozen=True)
@@ -48,34 +51,36 @@ class Survey:
 
     Attributes
     ----------
-    part, independent
-        The sample to fit on, and a copy rearranged so that neighbours' noise is independent.
+    part
+        The sample to fit on.
     reach, sharing
         The lag at which the noise is independent, and the sites that share one draw of it.
-    defects
-        A mixture that holds the clipping limits and the outliers that were found.
-    correlation
-        That of the residuals of neighbours.
-    troubled, blurred
-        Whether residuals go together at all, and whether edges are also gradual.
+    hasty
+        Whether the scout is from one start only, as that already showed blurred edges.
     """
 
     fitter: Fitter
-    scout: Trial[Any]
-    classes: int
     part: Observation
-    independent: Observation
-    reach: int
-    sharing: float
-    defects: Mixture
-    correlation: float
-    troubled: bool
-    blurred: bool
+    scout: Trial[Any]
+    findings: Findings
+    reach: int = 1
+    sharing: float = 1.0
+    hasty: bool = False
+
+    @property
+    def classes(self) -> int:
+        """The number of classes, given or counted."""
+        return len(self.scout.noise.means)
 
     @property
     def limits(self) -> tuple[float, float]:
         """The values at which the image was clipped."""
-        return self.defects.limits
+        return self.fitter.defects.limits if self.fitter.defects else UNLIMITED
+
+    @property
+    def blurred(self) -> bool:
+        """Whether edges are gradual."""
+        return self.reach == 1 and self.findings.blurred
 
     @classmethod
     def of(
@@ -85,107 +90,93 @@ class Survey:
         fitter: Fitter,
         effects: Effects,
         limits: tuple[float, float] | None = None,
-    ) -> Self:
+    ) -> "Survey":
         """Survey a sample. `limits` are given if they can no longer be read from its values."""
         if limits is None and effects.clipped is not False:
             limits = symptoms.clipping_limits(part, forced=bool(effects.clipped))
-        defects = replace(cls.blank(part.channels), limits=limits or UNLIMITED)
+        defects = replace(Mixture.blank(part.channels), limits=limits or UNLIMITED)
         fitter = replace(fitter, defects=defects if defects.clipped else None)
-        spikes = None if effects.outliers is False else symptoms.spikes(symptoms.gridded(part))
-        calm = part if spikes is None or not spikes.any() else _without(part, spikes)
-        scout, reach, sharing = _scouted(calm, classes, fitter, effects)
-        if (
-            calm is not part
-            and classes is not None
-            and _has_duplicates(scout)
-            and not effects.outliers
-        ):
-            scout, reach, sharing = _scouted(part, classes, fitter, effects)  # spikes are a class
-        elif spikes is not None and (
-            share := _outliers(part, spikes, scout) or 1e-4 * bool(effects.outliers)
-        ):
+        if effects.outliers is False:
+            return _scouted(part, classes, fitter, effects)
+        spikes = symptoms.spikes(symptoms.gridded(part))
+        calm = part
+        if spikes.any():
+            calm = replace(part, missing=spikes if part.missing is None else spikes | part.missing)
+        survey = _scouted(calm, classes, fitter, effects)
+        if calm is not part and not effects.outliers and _has_idle_class(survey.scout):
+            rival = _scouted(part, classes, fitter, effects)  # the spikes may be that class
+            if not _has_idle_class(rival.scout):
+                return rival
+        share = _outliers(part, spikes, survey.scout) or 1e-4 * bool(effects.outliers)
+        if share:
             values, known = part.values()
-            span = np.ptp(values[known], axis=0) + scout.noise.deviations.max(axis=0)
-            defects = replace(defects, outliers=share, span=span)
-            fitter = replace(fitter, defects=defects)
+            span = np.ptp(values[known], axis=0) + survey.scout.noise.deviations.max(axis=0)
+            fitter = replace(fitter, defects=replace(defects, outliers=share, span=span))
+        return replace(survey, fitter=fitter, part=part)
+
+    def polished(self) -> Trial[Any]:
+        """The scout's classes, fitted to the end."""
+        fitter, scout, part = self.fitter, self.scout, self.part
+        if self.hasty:
+            scout = fitter.scout(scout.sample, self.classes)
+        if fitter.defects:
             noise = Mixture.of(scout.noise)
-            scout.noise = defects.with_components(noise.components, noise.weights)
-        grid, labels, count = scout.sample.grid, scout.chain.labels, len(scout.noise.means)
-        scores = symptoms.residuals(grid, labels, count)
-        near, far = symptoms.correlation(scores), symptoms.correlation(scores, _FAR_LAG)
-        troubled = max(near, 2 * far) > symptoms.CORRELATED
-        blurred = troubled and reach == 1 and symptoms.edge_blur(grid, labels) > symptoms.BLURRED
-        independent = part if reach == 1 else interleaved(part, reach, part.lattice().sites)
-        return cls(
-            fitter,
-            scout,
-            count,
-            part,
-            independent,
-            reach,
-            sharing,
-            defects,
-            near,
-            troubled,
-            blurred,
-        )
-
-    @staticmethod
-    def blank(channels: int) -> Mixture:
-        """A mixture with no clipping and no outliers."""
-        return Mixture.of(Gaussian(np.zeros((1, channels)), np.eye(channels)[None]))
-
-    @staticmethod
-    def correlation_of(trial: Trial[Any]) -> float:
-        """The correlation of neighbours' residuals under a trial's labels."""
-        classes = len(trial.noise.means)
-        return symptoms.correlation(
-            symptoms.residuals(trial.sample.grid, trial.chain.labels, classes)
-        )
-
-
-def _scouted(
-    part: Observation, classes: int | None, fitter: Fitter, effects: Effects
-) -> tuple[Trial[Any], int, float]:
-    """A scout, fitted on thinned copies of `part` if its noise is smooth and hides wide regions."""
-
-    def scout(sample: Sample, *, blurred: bool) -> Trial[Any]:
-        if classes is None:
-            return count_by_prediction(fitter, sample, blurred=blurred)
-        return fitter.scout(sample, classes)
-
-    small = Sample(scouting_part(part))
-    reach, sharing = (1, 1.0) if effects.correlated is False else symptoms.noise_reach(small.grid)
-    if reach > 1:
-        thinned = scout(Sample(interleaved(part, reach, scouting_sites(part))), blurred=True)
-        search = replace(fitter.search, beta=None)
-        strength = search.strength(search.best(thinned.scorer(), search.first()))
-        thinned.scorer()(fitter.search.first())
-        if strength > _COHERENT or len(thinned.noise.means) == 1:
-            scores = symptoms.residuals(
-                thinned.sample.grid, thinned.chain.labels, len(thinned.noise.means)
+            scout = scout.with_noise(
+                fitter.defects.with_components(noise.components, noise.weights)
             )
-            if (
-                symptoms.correlation(scores) - symptoms.correlation(scores, 3)
-                < 2 * symptoms.CORRELATED
-            ):
-                return thinned, reach, sharing
-    return scout(small, blurred=effects.partial_volume is not False), 1, 1.0
+        if self.reach > 1:
+            part = interleaved(part, self.reach, part.lattice().sites)
+        return fitter.polish(scout, part)
 
 
-def _without(part: Observation, sites: NDArray[np.bool_]) -> Observation:
-    return replace(part, missing=sites if part.missing is None else sites | part.missing)
+def _scouted(part: Observation, classes: int | None, fitter: Fitter, effects: Effects) -> Survey:
+    small = Sample(scouting_part(part))
+    rise = symptoms.variogram_rise(small.grid, 1)
+    if classes is None:
+        scout = count_by_prediction(
+            fitter, small, until_blurred=effects.partial_volume is not False
+        )
+    else:
+        scout = fitter.scout(small, classes, hasty=rise > _SMOOTH)
+    survey = Survey(fitter, part, scout, scout.findings(), hasty=bool(classes and rise > _SMOOTH))
+    if rise > _SMOOTH and survey.findings.troubled and effects.correlated is not False:
+        survey = _thinned(part, small, classes, fitter, rise) or survey
+    if survey.hasty and not survey.blurred:
+        scout = fitter.scout(small, survey.classes)
+        return Survey(fitter, part, scout, scout.findings())
+    return survey
 
 
-def _has_duplicates(scout: Trial[Any]) -> bool:
-    noise, sizes = scout.noise, scout.tally().sum(axis=0)
-    places = np.concatenate([noise.means, noise.deviations], axis=1) / np.tile(
-        noise.deviations.mean(axis=0), 2
+def _thinned(
+    part: Observation, small: Sample, classes: int | None, fitter: Fitter, rise: float
+) -> Survey | None:
+    """A survey of thinned copies of `part`, if they show wide regions in independent noise."""
+    reach, sharing = symptoms.noise_reach(small.grid)
+    # Noise that reaches far is very smooth nearby. What is rough and reaches far is structure.
+    if reach == 1 or (rise < _VERY_SMOOTH and reach > 1 + 1.4 * rise):
+        return None
+    sample = Sample(interleaved(part, reach, scouting_sites(part)))
+    scout = (
+        fitter.scout(sample, classes)
+        if classes
+        else count_by_prediction(fitter, sample, most=_MOST_THINNED)
     )
-    distances = np.linalg.norm(places[:, None] - places, axis=-1) + np.diag(
-        np.full(len(places), np.inf)
-    )
-    return bool(distances.min() < 0.5 or sizes.min() < 1e-3 * sizes.sum())
+    findings = scout.findings()
+    if len(scout.noise.means) == 1:  # smooth noise, unless it is fine regions of several classes
+        plausible = not findings.misshapen
+    else:
+        search, score = replace(fitter.search, beta=None), scout.scorer()
+        plausible = search.strength(search.best(score, search.first())) > _COHERENT
+        score(fitter.search.first())
+    endless = classes is None and (findings.troubled or len(scout.noise.means) == _MOST_THINNED)
+    if plausible and not endless and findings.rough < 2 * symptoms.CORRELATED:
+        return Survey(fitter, part, scout, findings, reach, sharing)
+    return None
+
+
+def _has_idle_class(scout: Trial[Any]) -> bool:
+    sizes = scout.tally().sum(axis=0)
+    return bool(closest_pair(scout.noise) < _DUPLICATE or sizes.min() < 1e-3 * sizes.sum())
 
 
 def _outliers(part: Observation, spikes: NDArray[np.bool_], scout: Trial[Any]) -> float:
@@ -194,6 +185,12 @@ def _outliers(part: Observation, spikes: NDArray[np.bool_], scout: Trial[Any]) -
         return 0.0
     values, known = part.values()
     wild = values[spikes.reshape(-1)]
-    distances = np.abs(wild[:2048, None] - scout.noise.means) / scout.noise.deviations
-    unexplained = distances.max(axis=2).min(axis=1) > _UNEXPLAINED
-    return len(wild) / np.count_nonzero(known) if unexplained.mean() > 0.1 else 0.0
+    glance = wild[:: len(wild) // 2048 + 1, None]
+    distances = np.abs(glance - scout.noise.means) / scout.noise.deviations
+    unexplained = distances.max(axis=2).min(axis=1)
+    # Among very many sites, a few lie that far out by chance.
+    if (unexplained > _UNEXPLAINED + 3).any() or (
+        len(wild) > 8 and np.mean(unexplained > _UNEXPLAINED) > 0.1
+    ):
+        return float(min(len(wild) / np.count_nonzero(known), 0.5))
+    return 0.0

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,8 @@ CORRELATED = 0.025  # between neighbours' residuals
 BLURRED = 0.12  # of the step across a boundary
 
 _LONGEST_REACH = 8
-_SMOOTH_RISE, _LEVELLED_RISE = 2.0, 1.3  # of a variogram, when its lag doubles
+_LEVELLED = 1.3  # the rise of a variogram when its lag doubles
+_FAR_LAG = 8
 _SPIKE = 6.0  # deviations
 _PILE = 2.5  # times the count of the values next to it
 
@@ -54,29 +56,31 @@ def _typical_square(differences: NDArray[np.float32]) -> float:
     return float(np.partition(squares, kept)[:kept].mean()) / 0.4377
 
 
+def _variogram(grid: NDArray[np.float32], lag: int) -> Table:
+    """The typical squared difference at `lag` along each axis; NaN where there is none."""
+    found = np.full(grid.ndim - 1, np.nan)
+    long = np.greater(grid.shape[:-1], lag)
+    found[long] = [_typical_square(b - a) for a, b in runs(grid, grid.ndim - 1, 2, lag)]
+    return found
+
+
+def variogram_rise(grid: NDArray[np.float32], lag: int) -> float:
+    """The factor by which differences grow when `lag` doubles: 1 for independent noise."""
+    ratios = _variogram(grid, 2 * lag) / _variogram(grid, lag)
+    return float(np.nanmean(ratios)) if np.isfinite(ratios).any() else math.nan
+
+
 def noise_reach(grid: NDArray[np.float32]) -> tuple[int, float]:
     """The lag at which smooth noise becomes independent, and the sites that share one draw of it.
 
-    Both are 1 for rough noise, and for texture that keeps growing with the lag.
+    Both are 1 for texture whose differences keep growing with the lag.
     """
-
-    def variogram(lag: int) -> Table:
-        return np.array([_typical_square(b - a) for a, b in runs(grid, grid.ndim - 1, 2, lag)])
-
-    def rise(lag: int) -> float:
-        near, far = variogram(lag), variogram(2 * lag)
-        ratios = far / near if len(near) == len(far) else np.zeros(0)
-        ratios = ratios[np.isfinite(ratios)]
-        return float(ratios.mean()) if len(ratios) else math.nan
-
-    if not rise(1) > _SMOOTH_RISE:
-        return 1, 1.0
-    for reach in range(2, _LONGEST_REACH + 1):
-        if rise(reach) < _LEVELLED_RISE:
-            sill = variogram(reach + 1)
-            correlations = [1 - variogram(lag)[: len(sill)] / sill for lag in range(1, reach + 1)]
+    for lag in range(2, _LONGEST_REACH + 1):
+        if variogram_rise(grid, lag) < _LEVELLED:
+            sill = _variogram(grid, lag + 1)
+            correlations = [1 - _variogram(grid, near) / sill for near in range(1, lag + 1)]
             lengths = 1 + 2 * np.nansum(np.maximum(correlations, 0), axis=0)
-            return reach + 1, float(lengths.prod())
+            return lag + 1, float(lengths.prod())
     return 1, 1.0
 
 
@@ -109,7 +113,41 @@ def clipping_limits(image: Observation, *, forced: bool = False) -> tuple[float,
     return low, float(distinct[-1]) if piled(counts[::-1]) else math.inf
 
 
-def residuals(grid: NDArray[np.float32], labels: Labels, classes: int) -> NDArray[np.float32]:
+@dataclass(frozen=True)
+class Findings:
+    """What the residuals of a labelling show.
+
+    Attributes
+    ----------
+    near, rough
+        Their correlation between neighbours, and the part of it that is gone three sites away.
+    troubled
+        Whether they go together at all, near or far.
+    blurred
+        Whether, besides, the edges are gradual.
+    misshapen
+        Whether they are not Gaussian.
+    """
+
+    near: float
+    rough: float
+    troubled: bool
+    blurred: bool
+    misshapen: bool
+
+    @classmethod
+    def of(cls, grid: NDArray[np.float32], labels: Labels, classes: int) -> Self:
+        """Examine a posterior draw of the labels."""
+        scores = _residuals(grid, labels, classes)
+        bounded = np.clip(scores, -3, 3)
+        near = _correlation(bounded, 1)
+        rough = max(near - _correlation(bounded, 3), 0) if near else 0.0
+        troubled = max(near, 2 * _correlation(bounded, _FAR_LAG)) > CORRELATED
+        blurred = troubled and edge_blur(grid, labels) > BLURRED
+        return cls(near, rough, troubled, blurred, _misshapen(scores, labels, classes))
+
+
+def _residuals(grid: NDArray[np.float32], labels: Labels, classes: int) -> NDArray[np.float32]:
     """Each value's distance from its class's mean in that class's deviations; 0 where unknown."""
     owners = np.where(np.isnan(grid[..., 0]), classes, np.minimum(labels, classes)).astype(np.intp)
     flat = owners.reshape(-1)
@@ -125,17 +163,17 @@ def residuals(grid: NDArray[np.float32], labels: Labels, classes: int) -> NDArra
     return scores
 
 
-def correlation(scores: NDArray[np.float32], lag: int = 1) -> float:
+def _correlation(scores: NDArray[np.float32], lag: int) -> float:
     """The correlation of residuals `lag` apart in the worst channel, less what chance explains."""
     products, count = np.zeros(scores.shape[-1]), 0
-    for a, b in runs(np.clip(scores, -3, 3), scores.ndim - 1, 2, lag):
+    for a, b in runs(scores, scores.ndim - 1, 2, lag):
         both = (a * b).reshape(-1, scores.shape[-1])
         products += [channel.sum() for channel in both.T]
         count += np.count_nonzero(both[:, 0])
     return max(float(products.max() - 3 * math.sqrt(count)) / max(count, 1), 0.0)
 
 
-def misshapen(scores: NDArray[np.float32], labels: Labels, classes: int) -> bool:
+def _misshapen(scores: NDArray[np.float32], labels: Labels, classes: int) -> bool:
     """Whether some class's residuals are more skewed, peaked or flat than a Gaussian's."""
     owners = np.minimum(labels, classes).reshape(-1).astype(np.intp)
     for channel in scores.reshape(len(owners), -1).T:

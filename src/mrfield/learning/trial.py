@@ -12,7 +12,7 @@ from mrfield.inference.sampling import warm_up
 from mrfield.learning.histogram import Histogram
 from mrfield.learning.smoothing import Score, Smoothing
 from mrfield.learning.starts import Starts
-from mrfield.learning.symptoms import gridded
+from mrfield.learning.symptoms import Findings, gridded
 from mrfield.model import Energy, Lattice, LazyCost, Potts
 from mrfield.model.noise import Noise
 from mrfield.model.observation import Observation
@@ -116,6 +116,10 @@ class Trial(Generic[AnyNoise]):
         """How many sites of each bin belonged to each class in the last sweeps."""
         histogram = self.sample.histogram
         return self.chain.tally(histogram.rows, len(histogram.values) + 1)[:-1]
+
+    def findings(self) -> Findings:
+        """What the current labels leave unexplained."""
+        return Findings.of(self.sample.grid, self.chain.labels, len(self.noise.means))
 
     def _record(self, sweeps: int) -> None:
         self.chain.forget()

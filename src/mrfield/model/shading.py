@@ -37,7 +37,7 @@ class Shading:
         A checksum of the image that the field belongs to.
     """
 
-    knots: NDArray[np.float32]
+    knots: Table
     first: tuple[float, ...]
     step: tuple[float, ...]
     anchor: Table
@@ -67,7 +67,7 @@ class Shading:
         first, step = (self.first - starts) / strides, self.step / strides
         return replace(self, first=tuple(first.tolist()), step=tuple(step.tolist()))
 
-    def field(self, shape: tuple[int, ...], cells: slice = slice(None)) -> NDArray[np.float32]:
+    def field(self, shape: tuple[int, ...], cells: slice = slice(None)) -> Table:
         """The knots interpolated to some cells of a flattened image, shape (n, 2 * channels)."""
         start, stop, _ = cells.indices(math.prod(shape))
         width = shape[-1]
@@ -82,10 +82,10 @@ class Shading:
         field = field.reshape(len(field), -1).T
         return np.asarray(field[start:stop] if len(rows) > 1 else field)
 
-    def _lines(self, places: tuple[NDArray[np.intp], ...]) -> NDArray[np.float32]:
+    def _lines(self, places: tuple[NDArray[np.intp], ...]) -> Table:
         """The knots along the last axis, interpolated to some rows of the image."""
-        corners: list[tuple[tuple[NDArray[np.intp], ...], NDArray[np.float32]]]
-        corners = [((), np.ones(1, np.float32))]
+        corners: list[tuple[tuple[NDArray[np.intp], ...], Table]]
+        corners = [((), np.ones(1))]
         for axis, place in enumerate(places):
             below, above, share = self._between(axis, place)
             corners = [
@@ -97,18 +97,18 @@ class Shading:
 
     def _between(
         self, axis: int, cells: NDArray[np.intp]
-    ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float32]]:
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp], Table]:
         last = self.knots.shape[axis] - 1
         place = np.clip((cells - self.first[axis]) / self.step[axis], 0, last)
         below = place.astype(np.intp)
-        return below, np.minimum(below + 1, last), (place - below).astype(np.float32)
+        return below, np.minimum(below + 1, last), place - below
 
-    def gain(self, field: NDArray[np.float32]) -> Table:
+    def gain(self, field: Table) -> Table:
         """The factor on contrast where the field has these values."""
         brightness, contrast = np.split(field, 2, axis=-1)
         return np.asarray(np.clip(1 + self.slope * brightness + contrast, *_GAINS))
 
-    def removed(self, values: Table, field: NDArray[np.float32]) -> Table:
+    def removed(self, values: Table, field: Table) -> Table:
         """What `values` would have been with no shading."""
         even = (values - self.anchor - field[:, : len(self.anchor)]) / self.gain(
             field

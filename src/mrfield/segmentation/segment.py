@@ -144,8 +144,8 @@ def segment(
                 learn(observed, count, noise, effects, search, settings), labels=numbers
             )
         else:
-            model = model.adapted(observed, settings.seed)
-        seen = model.observe(observed)
+            model = model.adapted(observed, settings.seed, settings.threads)
+        seen = model.observe(observed, threads=settings.threads)
         estimate = chosen(model.energy_of_observed(seen), settings, model.levels)
     seen = seen.detached()
     energy, found = model.energy_of_observed(seen), model.effects

@@ -66,6 +66,11 @@ class Mixture:
         """The same densities as `noise`."""
         return cls(noise, np.eye(len(noise.means))) if isinstance(noise, Gaussian) else noise
 
+    @classmethod
+    def blank(cls, channels: int) -> Self:
+        """One class, with no clipping and no outliers."""
+        return cls.of(Gaussian(np.zeros((1, channels)), np.eye(channels)[None]))
+
     @property
     def means(self) -> Table:
         return self.weights.T @ self.components.means
@@ -94,16 +99,18 @@ class Mixture:
         """The expected fraction of each class in sites with these values and label chances."""
         assert self.fractions is not None
         if values.shape[1] > 1:
-            return self._responsibilities(values, probabilities).T @ self.fractions
+            densities = self.densities(values)[0]
+            scaled = probabilities.T / (self.weights.T @ densities + _TINY)
+            return np.asarray((densities * (self.weights @ scaled)).T @ self.fractions)
         rows, shares = self._table_rows(values[:, 0]), np.zeros(probabilities.shape)
         for table, chance in zip(self._share_tables, probabilities.T, strict=True):
             shares += table.take(rows, axis=0) * chance[:, None]
         return shares
 
     def refit(self, values: Table, weights: Table) -> Self:
-        owned = self._responsibilities(values, weights, stray=True)
         densities, stray, _ = self.densities(values)
-        counts = self.weights * (densities @ (weights / (self.weights.T @ densities + stray).T))
+        scaled = weights.T / (self.weights.T @ densities + stray)
+        owned, counts = densities * (self.weights @ scaled), self.weights * (densities @ scaled.T)
         counts += 1e-6 * self.weights  # an empty class stays as it was
         outliers = self.outliers and float(np.clip(1 - owned.sum() / weights.sum(), 1e-6, 0.5))
         components = self.components
@@ -154,14 +161,6 @@ class Mixture:
         least = np.minimum(cost.min(axis=0), stray)
         densities = np.exp(np.maximum(least - cost, -600))
         return densities, np.exp(least - stray) + _TINY, least
-
-    def _responsibilities(
-        self, values: Table, weights: Table | NDArray[np.float32], *, stray: bool = False
-    ) -> Table:
-        """How much of each value's weight each component explains, shape (L, n)."""
-        densities, wild, _ = self.densities(values)
-        totals = self.weights.T @ densities + (wild if stray else _TINY)
-        return np.asarray(densities * (self.weights @ (weights.T / totals)))
 
     def _sides(self) -> list[tuple[int, float]]:
         sides = zip((-1, 1), self.limits, strict=True)
