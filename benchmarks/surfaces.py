@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter, zoom
+from scipy.ndimage import gaussian_filter, map_coordinates, zoom
 
 Grid = NDArray[np.float64]
 
@@ -21,7 +21,7 @@ def still_life(shape: tuple[int, int], seed: int = 0, things: int = 14) -> tuple
     dents = _texture(shape, 6, rng)
     grains = [_texture(shape, grain, rng) for grain in (1, 2, 5)]
     grains.append(np.sign(grains[1] - 0.7))
-    picture = rng.uniform(40, 200, 3) + 8 * grains[seed % 4][..., None]
+    picture = rng.uniform(70, 150, 3) + 10 * grains[seed % 4][..., None]
     for level in np.sort(rng.uniform(0.1, 1, things)) * relief + np.median(depth):
         size = np.exp(rng.uniform(np.log(8), np.log(70)))
         down, across = rows - rng.uniform(0, shape[0]), columns - rng.uniform(0, shape[1])
@@ -31,9 +31,11 @@ def still_life(shape: tuple[int, int], seed: int = 0, things: int = 14) -> tuple
         face += rng.exponential(0.2) * dents
         inside &= face > depth
         depth[inside] = face[inside]
-        pattern = rng.exponential(12) * grains[rng.integers(4)][inside, None]
-        picture[inside] = rng.uniform(60, 190) + rng.normal(0, 28, 3) + pattern
-    picture = gaussian_filter(picture, (0.7, 0.7, 0)) + rng.normal(0, 2, picture.shape)
+        pattern = rng.exponential(15) * grains[rng.integers(4)][inside, None]
+        picture[inside] = rng.uniform(60, 160) + rng.normal(0, 16, 3) + pattern
+    slip = [rows + 0.5 * _texture(shape, 8, rng), columns + 0.5 * _texture(shape, 8, rng)]
+    bands = [map_coordinates(picture[..., c], slip, order=1, mode="nearest") for c in range(3)]
+    picture = gaussian_filter(np.dstack(bands), (0.6, 0.6, 0)) + rng.normal(0, 2, picture.shape)
     return depth, picture.clip(0, 255)
 
 

@@ -13,6 +13,7 @@ from mrfield.surface import tables
 from mrfield.surface.devices import Cpu, Cuda
 from mrfield.surface.model import SurfaceModel
 from mrfield.surface.planes import Planes
+from mrfield.surface.relief import Relief
 from mrfield.surface.samples import Flags, Floats, Samples
 from mrfield.surface.tables import Schedule
 
@@ -53,7 +54,12 @@ class SurfaceChain:
     """Chains that run one after another from one start, and add to the same averages."""
 
     def __init__(
-        self, samples: Samples, model: SurfaceModel, start: State, settings: Settings
+        self,
+        samples: Samples,
+        model: SurfaceModel,
+        start: State,
+        settings: Settings,
+        relief: Relief | None = None,
     ) -> None:
         self._samples, self._model = samples, model
         self._device = device = Cuda() if settings.device == "cuda" else Cpu(settings.threads)
@@ -74,11 +80,12 @@ class SurfaceChain:
             device.upload(lines.copy()),
             device.upload(planes.pack(samples.values)),
             device.upload(planes.pack(weight, 1)),
-            device.upload(planes.pack(tables.edges(samples))),
+            device.upload(planes.pack(tables.edges(samples, model, relief))),
             device.zeros((moments + 2 * samples.channels) * planes.cells),
             None,
             None,
         )
+        self.sites = np.count_nonzero(samples.inside)
         self.sweeps = self.recorded = 0
         self.restart(settings.seed)
 

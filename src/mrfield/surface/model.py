@@ -8,7 +8,7 @@ from mrfield import checks
 from mrfield.storage import Stored
 
 LINES = ("none", "steps", "creases")  # each has one kind of line more than the one before
-_LEAST_ROUGHNESS = 0.3  # of the bending; a stiffer tie of heights to slopes only slows mixing
+_LEAST_ROUGHNESS = 0.6  # of the bending; a stiffer tie of heights to slopes only slows mixing
 _LEAST_STEP = 4.0  # times the roughness
 _MOST_CORNER = 7.5  # nats; four must add up within a signed byte
 
@@ -35,6 +35,8 @@ class SurfaceModel(Stored):
         "none", "steps", or "creases" for creases as well as steps.
     outliers
         The share of samples that say nothing about the surface.
+    guidance
+        How far a guide is trusted: 1 as usual, and 0 not at all.
     """
 
     FORMAT = "mrfield surface model"
@@ -47,12 +49,14 @@ class SurfaceModel(Stored):
     corners: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
     lines: str = "steps"
     outliers: float = 0.0
+    guidance: float = 1.0
 
     def __post_init__(self) -> None:
         for name in ("noise", "roughness", "step"):
             checks.real_number(name, getattr(self, name))
         if self.bending is not None:
             checks.real_number("bending", self.bending)
+        checks.real_number("guidance", self.guidance, zero=True)
         checks.choice("lines", self.lines, LINES)
         if not math.isfinite(checks.any_number("beta", self.beta)):
             raise ValueError(f"beta must be finite, not {self.beta}")
@@ -70,7 +74,8 @@ class SurfaceModel(Stored):
     @property
     def least_break(self) -> float:
         """The jump that a step line must carry to be reported as a break."""
-        return _LEAST_STEP * self.roughness
+        looseness = 1 + 2 * math.exp(-2 * max(self.beta, 0))  # cheap lines let the surface flutter
+        return _LEAST_STEP * looseness * math.hypot(self.roughness, self.bending or 0)
 
     def scaled(self, factor: float, confidence: float = 1.0) -> Self:
         """The model of data multiplied by `factor`, with confidences multiplied by `confidence`."""

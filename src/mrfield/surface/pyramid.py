@@ -9,7 +9,7 @@ from scipy import ndimage
 from mrfield.surface.samples import Flags, Floats, Samples
 from mrfield.surface.sketch import SURE_JUMP, Sketch
 
-_HOLE = 10  # cells from the nearest sample
+_HOLE = 12  # cells from the nearest sample
 _QUARTERS = ((0, 0), (0, 1), (1, 0), (1, 1))
 
 

@@ -17,9 +17,10 @@ from mrfield.surface.chain import Summary
 from mrfield.surface.fit import Given, fit_surface
 from mrfield.surface.levels import Levels, Votes, checked_levels, nearest_level
 from mrfield.surface.model import LINES, SurfaceModel
+from mrfield.surface.relief import FINEST
 from mrfield.surface.result import Surface
 from mrfield.surface.samples import SPAN, Frame, Samples, prepare
-from mrfield.surface.sketch import FINEST, sketch
+from mrfield.surface.sketch import sketch
 
 BYTES_PER_SITE = 100
 _ESTIMATORS = ("tpm", "mpm", "map")
@@ -111,13 +112,15 @@ def reconstruct(
     _check_estimator(estimator, allowed, tolerance)
     with reporting(progress) as report:
         settings = Settings.of(
-            tolerance=sampling.TOLERANCE if tolerance is None else tolerance,
+            tolerance=tolerance,
             max_sweeps=sampling.MAX_SWEEPS if max_sweeps is None else max_sweeps,
             rng=rng,
             threads=threads,
             device=device,
             report=report,
         )
+        if tolerance is None:
+            settings = replace(settings, tolerance=sampling.TOLERANCE)
         checks.whole_number("max_sweeps", settings.max_sweeps, _LEAST_SWEEPS)
         samples, frame = prepare(image, confidence, guide)
         started, fitted = _begin(samples, frame, given, model, settings, estimator != "map")
@@ -180,6 +183,7 @@ def _begin(
     else:
         model = model.scaled(1 / frame.unit, 1 / frame.confidence)
     drawn, hole_variance = sampling.bridge(samples, model, drawn, settings, variance)
+    samples = sampling.trace(samples, model, drawn, settings)
     return sampling.launch(samples, model, drawn, settings, hole_variance), model
 
 

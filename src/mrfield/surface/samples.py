@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +20,9 @@ Window = tuple[slice, ...]
 SPAN = 1000.0  # of the bulk of the data, in working units; float32 has room on both sides of it
 _FARTHEST = 1e3 * SPAN  # values are clipped here, where they can only be outliers
 _SURVEYED = 1 << 16  # samples that set the units
+_CROWD, _SPARSE_SPACING = 16, 1.7  # cells
 _WEIGHT_RANGE = 1e6
+_BALANCE, _FAINTEST_HUE = 0.3, 0.01  # a balance of 0.5 would give all mixtures equal power
 _EDGE_CONTRAST = 3.0  # times the guide's mean difference counts as half an edge
 
 
@@ -39,6 +42,8 @@ class Samples:
         The guide's edge from each cell to the next, from 0 to 255, shape (2, *shape); or None.
     aspect
         The spacing along each axis, scaled so that a cell's area is 1.
+    traced
+        Whether the contrast comes from the samples' own contours, and not from a picture.
     """
 
     values: Floats
@@ -46,6 +51,7 @@ class Samples:
     inside: Flags
     contrast: NDArray[np.uint8] | None = None
     aspect: tuple[float, float] = (1.0, 1.0)
+    traced: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,9 +63,25 @@ class Samples:
         """The number of values in a sample."""
         return len(self.values)
 
+    @cached_property
+    def spacing(self) -> float:
+        """The side of the square that a typical sample has to itself. Large holes do not count."""
+        counts, areas = (block_sums(cells, _CROWD) for cells in (self.weight > 0, self.inside))
+        crowding = np.sum(counts * (counts - 1)) / max(np.sum(counts * (areas - 1)), 1)
+        return float(max(crowding, counts.sum() / areas.sum()) ** -0.5)
+
+    @property
+    def sparse(self) -> bool:
+        """Whether most cells between the samples have none."""
+        return self.spacing > _SPARSE_SPACING
+
     def without(self, dropped: Flags) -> Self:
         """The same grid with some samples missing."""
         return replace(self, weight=np.where(dropped, np.float32(0), self.weight))
+
+    def reached(self) -> Self:
+        """The same samples without the parts of the mask that hold none."""
+        return replace(self, inside=_reached(self.inside, self.weight))
 
     def joined(self) -> Flags:
         """Whether each cell and the next along each axis are both sites, shape (2, *shape)."""
@@ -86,6 +108,18 @@ def pairs(cells: NDArray[Any], combine: Any) -> NDArray[Any]:
     combine(cells[1:], cells[:-1], out=edges[0, :-1])
     combine(cells[:, 1:], cells[:, :-1], out=edges[1, :, :-1])
     return edges
+
+
+def block_sums(cells: NDArray[Any], side: int) -> Floats:
+    """The sum over each square of a grid."""
+    columns = np.arange(0, cells.shape[1], side)
+    rows = [cells[part].sum(axis=0, dtype=np.float32) for part in chunks(len(cells), side)]
+    return np.asarray(np.add.reduceat(rows, columns, axis=1))
+
+
+def row_chunks(shape: tuple[int, ...]) -> list[slice]:
+    """Runs of rows whose temporaries stay in cache."""
+    return chunks(shape[0], max((1 << 15) // shape[1], 1))
 
 
 def prepare(
@@ -153,7 +187,7 @@ def _checked_guide(guide: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
     return colours
 
 
-def _reached(mask: Flags, weight: NDArray[np.float64]) -> Flags:
+def _reached(mask: Flags, weight: NDArray[Any]) -> Flags:
     parts, count = ndimage.label(mask.reshape(weight.shape))
     has_data = np.zeros(count + 1, bool)
     has_data[parts[weight > 0]] = True
@@ -174,17 +208,34 @@ def _units(
     return centre, 2 * float(np.quantile(distances[distances > 0], 0.75)) / SPAN
 
 
-def _contrast(colours: NDArray[Any], inside: Flags) -> NDArray[np.uint8]:
-    """Differences of colour, squeezed into a byte on the scale of their own mean."""
+def _balanced_colours(channels: Floats) -> Floats:
+    """Mixtures of channels that lift changes of hue towards those of brightness.
+
+    Texture and shading mostly change brightness, and the rims of things change hue as well.
+    """
+    flat = channels.reshape(len(channels), -1)
+    stride = 1 + flat.shape[1] // _SURVEYED
+    changes = flat[:, 1::stride] - flat[:, :-1:stride]
+    powers, mixtures = np.linalg.eigh(changes @ changes.T)
+    gains = (powers.clip(0) / max(powers[-1], 1e-30) + _FAINTEST_HUE) ** -_BALANCE
+    return np.asarray((mixtures * gains).T, np.float32)
+
+
+def _contrast(colours: NDArray[Any], inside: Flags) -> NDArray[np.uint8] | None:
+    """Differences of colour, squeezed into a byte on the scale of their mean; None if there are none."""
     finite = np.isfinite(colours).all(axis=-1) & inside
     squares, joined = np.zeros((2, *inside.shape), np.float32), pairs(finite, np.logical_and)
     if not joined.any():
-        return np.zeros(squares.shape, np.uint8)
+        return None
     low, high = float(colours[finite].min()), float(colours[finite].max())
-    for channel in np.moveaxis(colours, -1, 0):
-        scaled = (np.where(finite, channel, np.float64(low)) - low) / (high - low or 1)
-        squares += np.square(pairs(scaled.astype(np.float32), np.subtract))
+    scaled = np.zeros((colours.shape[-1], *inside.shape), np.float32)
+    for plane, channel in zip(scaled, np.moveaxis(colours, -1, 0), strict=True):
+        plane[:] = (np.where(finite, channel, np.float64(low)) - low) / (high - low or 1)
+    for mixture in _balanced_colours(scaled):
+        squares += np.square(pairs(np.tensordot(mixture, scaled, 1), np.subtract))
     differences = np.sqrt(squares, out=squares) * joined
-    half = _EDGE_CONTRAST * float(differences.sum() / joined.sum()) or 1.0
+    half = _EDGE_CONTRAST * float(differences.sum() / joined.sum())
+    if not half:
+        return None
     contrast: NDArray[np.uint8] = np.rint(255 * differences / (differences + half)).astype(np.uint8)
     return contrast

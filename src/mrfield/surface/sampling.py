@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from mrfield.inference.posterior import Diagnostics
 from mrfield.inference.settings import Settings
 from mrfield.progress import Progress, ignore
-from mrfield.surface import pyramid
+from mrfield.surface import contours, pyramid
 from mrfield.surface.chain import Summary, SurfaceChain
 from mrfield.surface.model import SurfaceModel
 from mrfield.surface.samples import Flags, Floats, Samples
@@ -19,9 +20,12 @@ from mrfield.surface.tables import Schedule
 
 TOLERANCE, MAX_SWEEPS = 0.2, 1200
 _CHAIN_SWEEPS = 75  # at the default tolerance
-_BURN_IN = 0.35  # of a chain
+# Between sparse samples the Monte Carlo error shows, so small jobs go on past the tolerance.
+_FINE_ERROR, _CHEAP_UPDATES = 0.12, 1 << 27
+_BURN_IN = 0.2  # of a chain
 _LEAST_SOFTNESS, _SCATTER_SOFTNESS = 1.5, 0.2
 _CALM_SWEEPS, _COARSE_SWEEPS = 100, 300
+_TRACING_SWEEPS = 50
 _COOLING_SWEEPS, _COLDEST = 400, 0.02
 _WATCHED = 1 << 15  # sites on which the Monte Carlo error is measured
 _SWEEPS_PER_DRAW = 2
@@ -45,6 +49,7 @@ class Launch:
     chain: SurfaceChain
     softness: float
     watched: NDArray[np.intp]
+    sparse: bool
     hole_variance: Floats | None = None
 
     def burn_in(self, sweeps: int, shake: float = 1.0) -> None:
@@ -79,9 +84,19 @@ def launch(
     sites = np.flatnonzero(samples.inside)
     watched = sites[:: 1 + 2 * (len(sites) // (2 * _WATCHED))].copy()
     del sites
-    return Launch(
-        SurfaceChain(samples, model, drawn.state, settings), softness, watched, hole_variance
-    )
+    chain = SurfaceChain(samples, model, drawn.state, settings, drawn.relief)
+    return Launch(chain, softness, watched, samples.sparse, hole_variance)
+
+
+def trace(samples: Samples, model: SurfaceModel, drawn: Sketch, settings: Settings) -> Samples:
+    """Sparse samples that have no guide, with their own contours as one."""
+    if not samples.sparse or samples.contrast is not None or model.lines == "none":
+        return samples
+    started = launch(samples, model, drawn, settings)
+    started.run_pair(settings.seed >> 1, _TRACING_SWEEPS)
+    heights = started.chain.moments()[0].copy()
+    del started
+    return contours.traced(samples, model, heights, drawn.state.facets[:, 1:])
 
 
 def bridge(
@@ -97,7 +112,9 @@ def bridge(
     filled = pyramid.doubled_facets(facets, samples.shape)
     np.copyto(filled, drawn.state.facets, where=~holes)
     if coarse_variance is not None:
-        coarse_variance = pyramid.doubled(coarse_variance, samples.shape)
+        coarse_variance = ndimage.uniform_filter(
+            pyramid.doubled(coarse_variance, samples.shape), (1, 3, 3)
+        )
         coarse_variance *= _depth_in(holes, drawn)
     return drawn.with_facets(filled, samples), coarse_variance
 
@@ -120,7 +137,7 @@ def _solve_coarse(
         return facets, None
     sweeps = min(settings.max_sweeps, _COARSE_SWEEPS)
     brief = replace(settings, tolerance=TOLERANCE, max_sweeps=started.chain.sweeps + sweeps)
-    return facets, average(started, replace(brief, report=ignore))[0].variance
+    return facets, average(started, replace(brief, polish=False, report=ignore))[0].variance
 
 
 def average(
@@ -131,16 +148,16 @@ def average(
     wanted = round(_CHAIN_SWEEPS * max(TOLERANCE / settings.tolerance, 1))
     sweeps = max(min(wanted, (settings.max_sweeps - chain.sweeps) // 4), 1)
     means: list[Floats] = []
-    error = math.inf
-    while not means or (
-        error > settings.tolerance and chain.sweeps + 2 * sweeps <= settings.max_sweeps
-    ):
-        done = max(chain.sweeps / settings.max_sweeps, (settings.tolerance / error) ** 2)
+    error, goal = math.inf, settings.tolerance
+    while not means or (error > goal and chain.sweeps + 2 * sweeps <= settings.max_sweeps):
+        done = max(chain.sweeps / settings.max_sweeps, (goal / error) ** 2)
         settings.report(Progress("Sampling", done))
         started.run_pair(settings.seed + len(means), sweeps, watch)
         mean, variance = (m.reshape(len(m), -1)[:, started.watched] for m in chain.moments())
         means.append(mean)
         error = _error(means, variance)
+        cheap = (chain.sweeps + 2 * sweeps) * chain.sites < _CHEAP_UPDATES
+        goal = _FINE_ERROR if settings.polish and started.sparse and cheap else settings.tolerance
     summary = chain.finish()
     if started.hole_variance is not None and summary.variance is not None:
         np.maximum(summary.variance, started.hole_variance, out=summary.variance)

@@ -8,18 +8,18 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from mrfield.kernels.surface.nearest import Owners, count_agreement, spread_owners, sum_slopes
-from mrfield.parallel import chunks
 from mrfield.surface.chain import State
-from mrfield.surface.samples import SPAN, Flags, Floats, Samples, pairs
+from mrfield.surface.relief import FINEST, GRADES_PER_E, Relief
+from mrfield.surface.samples import Flags, Floats, Samples, block_sums, pairs, row_chunks
 
-FINEST = 2e-5 * SPAN  # the least length that is told from zero
 _GUIDE_TOLL = 60.0  # cells that half an edge of the guide is worth
-_START_JUMP, SURE_JUMP = 2.0, 4.0  # times the scatter
+_START_JUMP, SURE_JUMP = 2.7, 4.0  # times the scatter
 _GROSS = 3.0  # times the height of steps
 _LEAST_AGREEMENT = 0.3  # of a sample's border, where outliers are common
 _NATURAL_LONERS = 1.5  # times the squared share of broken borders
-_SLOPE_WINDOW = 5
-_FEWEST_TO_DOUBT = 12  # samples
+_SLOPE_WINDOW, _SLOPE_DOUBT = 5, 3.0
+_NORMAL_QUARTILE = 1.15  # three quarters of normal magnitudes are below this
+FEWEST_TO_DOUBT = 12  # samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,22 +37,28 @@ class Sketch:
     """
 
     state: State
+    relief: Relief
     distance: NDArray[np.uint8]
     scatter: float
     step: float
     step_share: float
 
+    def near_steps(self) -> Flags:
+        """The cells within a few of a sure step."""
+        return self.relief.jump > GRADES_PER_E * math.log(SURE_JUMP * self.scatter / FINEST)
+
     def with_facets(self, facets: Floats, samples: Samples) -> "Sketch":
         """The sketch with other heights and slopes, and lines to match."""
-        steps = mismatch(facets, samples) > _START_JUMP * self.scatter
-        return replace(self, state=State(facets, steps, self.state.outliers))
+        gaps = mismatch(facets, samples)
+        state = State(facets, gaps > _START_JUMP * self.scatter, self.state.outliers)
+        return replace(self, state=state, relief=Relief.of(gaps, samples, self.scatter))
 
 
 def sketch(samples: Samples, plate: bool, doubt: bool = True) -> Sketch:
     """Sketch a surface, leaving out the samples that look like outliers if `doubt` allows."""
     first, owners = _plain_sketch(samples, plate)
     known = samples.weight > 0
-    if not doubt or np.count_nonzero(known) < _FEWEST_TO_DOUBT:
+    if not doubt or np.count_nonzero(known) < FEWEST_TO_DOUBT:
         return first
     agreement = _agreement(first, owners, samples, SURE_JUMP * first.scatter)
     loners = known & (agreement == 0)
@@ -61,8 +67,7 @@ def sketch(samples: Samples, plate: bool, doubt: bool = True) -> Sketch:
     rest, _ = _plain_sketch(samples.without(loners), plate)
     # Thin things and corners leave some samples alone too, the more so where breaks are many.
     share = np.count_nonzero(loners) / np.count_nonzero(known)
-    spacing = math.sqrt(np.count_nonzero(samples.inside) / np.count_nonzero(known))
-    if share > _NATURAL_LONERS * (rest.step_share * spacing) ** 2:
+    if share > _NATURAL_LONERS * (rest.step_share * samples.spacing) ** 2:
         outliers = known & (agreement < _LEAST_AGREEMENT * (share > 0.01)) | loners
     else:
         outliers = known & (_agreement(first, owners, samples, _GROSS * rest.step) == 0)
@@ -92,7 +97,7 @@ def _plain_sketch(samples: Samples, plate: bool) -> tuple[Sketch, Owners]:
     for planes, values in zip(facets, samples.values, strict=True):
         if plate:
             planes[1:] = _slopes(values, owners, samples)
-    for rows in _row_chunks(samples.shape):
+    for rows in row_chunks(samples.shape):
         row, column = owners[:, rows]
         down = np.arange(rows.start, rows.stop, dtype=np.int32)[:, None] - row
         across = np.arange(samples.shape[1], dtype=np.int32) - column
@@ -101,33 +106,24 @@ def _plain_sketch(samples: Samples, plate: bool) -> tuple[Sketch, Owners]:
         distance[rows] = np.where(row >= 0, np.hypot(down, across).clip(max=255), 0)
     borders = (pairs(owners[0], np.subtract) != 0) | (pairs(owners[1], np.subtract) != 0)
     borders &= samples.joined()
-    near = borders & (distance <= _typical_reach(samples))
+    close = samples.inside & (distance <= 2 * samples.spacing)
+    near = borders & close
     gaps = mismatch(facets, samples)
     scatter, step, count = _sizes(gaps[near if near.any() else borders])
-    share = count / max(2 * np.count_nonzero(samples.inside & (distance <= 8)), 1)
+    share = count / (2 * np.count_nonzero(close))
     state = State(facets, gaps > _START_JUMP * scatter, np.zeros(samples.shape, bool))
-    return Sketch(state, distance, scatter, step, share), owners
-
-
-def _typical_reach(samples: Samples) -> float:
-    """Cells further than this from a sample are in a hole."""
-    return 2 * math.sqrt(np.count_nonzero(samples.inside) / np.count_nonzero(samples.weight))
+    return Sketch(state, Relief.of(gaps, samples, scatter), distance, scatter, step, share), owners
 
 
 def _sizes(gaps: Floats) -> tuple[float, float, int]:
     """The scatter of mismatches, and the height and the number of the steps among them."""
     some = gaps[:: 1 + len(gaps) // (1 << 16)] if len(gaps) else np.zeros(1)
-    # The upper quartile still sees the stairs of rounded data, where most mismatches are zero.
-    scatter = max(float(np.quantile(some, 0.75)) / 1.15, FINEST)
+    scatter = max(float(np.quantile(some, 0.75)) / _NORMAL_QUARTILE, FINEST)
     jumps = gaps[gaps > SURE_JUMP * scatter].astype(np.float64)
     if not len(jumps):
         return scatter, SURE_JUMP * scatter, 0
     usual = np.minimum(jumps, 2 * np.quantile(jumps, 0.9))
     return scatter, math.sqrt(np.mean(usual**2)), len(jumps)
-
-
-def _row_chunks(shape: tuple[int, ...]) -> list[slice]:
-    return chunks(shape[0], max((1 << 16) // shape[1], 1))
 
 
 def _owners(samples: Samples) -> Owners:
@@ -150,30 +146,31 @@ def _slopes(values: Floats, owners: Owners, samples: Samples) -> Floats:
     sums = np.zeros((*samples.shape, 5), np.float32)
     sum_slopes(values, owners, sums)
     slopes = np.empty((2, *samples.shape), np.float32)
-    for rows in _row_chunks(samples.shape):
+    for rows in row_chunks(samples.shape):
         tall, both, wide, down, across = np.moveaxis(sums[tuple(owners[:, rows])], -1, 0)
         ridge = np.float32(1e-5) * (tall + wide) + np.float32(1e-15)
         tall, wide = tall + ridge, wide + ridge
         slopes[:, rows] = wide * down - both * across, tall * across - both * down
         slopes[:, rows] /= tall * wide - both * both
     del sums
-    side = int(np.clip(round(_typical_reach(samples) / 2), 3, 16))
+    side = int(np.clip(round(samples.spacing), 3, 16))
     for plane in slopes:
         plane *= samples.inside
-        blocks, sites = _block_sums(plane, side), _block_sums(samples.inside, side)
+        blocks, sites = block_sums(plane, side), block_sums(samples.inside, side)
         blocks /= np.maximum(sites, 1)
         if not sites.all():
             nearest = ndimage.distance_transform_edt(sites == 0, None, False, True)
             blocks = blocks[tuple(nearest)]
-        blocks = ndimage.median_filter(blocks, _SLOPE_WINDOW, mode="nearest")
+        blocks = _settled(blocks, block_sums(samples.weight > 0, side) > 0)
         plane[:] = blocks.repeat(side, 0).repeat(side, 1)[: plane.shape[0], : plane.shape[1]]
     return slopes
 
 
-def _block_sums(cells: Floats | Flags, side: int) -> Floats:
-    rows = np.add.reduceat(cells, np.arange(0, cells.shape[0], side), 0, np.float32)
-    sums: Floats = np.add.reduceat(rows, np.arange(0, cells.shape[1], side), 1)
-    return sums
+def _settled(slopes: Floats, sampled: Flags) -> Floats:
+    """Local medians, shrunk to zero where they may be noise: a chain forgets a false tilt slowly."""
+    medians: Floats = ndimage.median_filter(slopes, _SLOPE_WINDOW, mode="nearest")
+    doubt = _SLOPE_DOUBT * np.median(np.abs(slopes - medians)[sampled]) + np.float32(1e-12)
+    return medians * (1 - np.square(doubt / np.maximum(np.abs(medians), doubt)))
 
 
 def _agreement(first: Sketch, owners: Owners, samples: Samples, limit: float) -> Floats:

@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 from scipy.spatial import KDTree
 
-from mrfield.surface.samples import Samples
-from mrfield.surface.sketch import FINEST
+from mrfield.surface.relief import FINEST
+from mrfield.surface.samples import Flags, Samples
 
 Table = NDArray[np.float64]
 
-_GROUP, _GROUPS = 16, 320
+_GROUP, _GROUPS = 16, 400
 _THINNINGS = (1, 6)  # wider groups see the gentle shapes that noise hides from narrow ones
 _MOST_SAMPLES, _TILE = 30_000, 32
 _LATTICE_OFFSET = 1.6169  # a lattice membrane's variogram is (log r + this) / (2 pi)
-_MISFIT = 2.0  # a group whose mean square is this many times the expected one holds a break
+_MISFIT = 2.5  # a group whose mean square is this many times the expected one holds a break
+_FEWEST_CLEAN = 0.05  # share of groups away from steps, below which all are used
 _ROUNDS = 12
 
 
@@ -37,14 +38,13 @@ class Lengths:
 
 @dataclass(frozen=True)
 class Survey:
-    """The lengths of the smooth parts and of everything, and the samples' usual spacing in cells."""
+    """The lengths of the smooth parts and of everything."""
 
     smooth: Lengths
     whole: Lengths
-    spacing: float
 
 
-def survey(samples: Samples, plate: bool, noise: float | None) -> Survey:
+def survey(samples: Samples, near_steps: Flags, plate: bool, noise: float | None) -> Survey:
     """Fit the lengths by restricted maximum likelihood. A given `noise` is held."""
     rng = np.random.default_rng(0)
     rows, columns = _some_places(samples, rng)
@@ -55,20 +55,23 @@ def survey(samples: Samples, plate: bool, noise: float | None) -> Survey:
         spread = max(float(values.std(axis=0).max()), FINEST)
         extent = max(float(np.ptp(places, axis=0).max()), 1.0)
         guess = Lengths(noise or FINEST, spread, spread / extent)
-        return Survey(guess, guess, extent)
-    spectra, reaches = [], []
+        return Survey(guess, guess)
+    spectra, clean = [], []
     for thinning in _THINNINGS:
         if thinning == 1 or len(places) >= 4 * _GROUP * thinning:
             kept = rng.permutation(len(places))[: len(places) // thinning]
             size = min(_GROUP, len(kept))
-            reach, groups = KDTree(places[kept]).query(places[kept[:_GROUPS]], size)
+            _, groups = KDTree(places[kept]).query(places[kept[:_GROUPS]], size)
             groups = kept[groups]
             spectra.append(_spectra(places[groups], values[groups], weight[groups], plate))
-            reaches.append(float(np.median(reach[:, -1])) * math.sqrt(math.pi / size))
+            clean.append(~near_steps[rows[groups], columns[groups]].any(axis=1))
     power, basis = (np.concatenate(part) for part in zip(*spectra, strict=True))
-    narrow = len(spectra[0][0])
-    smooth = _shrunk(_maximise(power, basis, noise, narrow), basis[:narrow])
-    return Survey(smooth, _maximise(power, basis, noise, 0), reaches[0])
+    whole = _maximise(power, basis, noise, 0)
+    if np.count_nonzero(clean[0]) < _FEWEST_CLEAN * len(clean[0]):
+        clean[0][:] = True
+    narrow, kept = np.count_nonzero(clean[0]), np.concatenate(clean)
+    smooth = _maximise(power[kept], basis[kept], noise, narrow)
+    return Survey(_shrunk(smooth, basis[kept][:narrow]), whole)
 
 
 def _shrunk(lengths: Lengths, basis: Table) -> Lengths:

@@ -10,22 +10,28 @@ from mrfield.kernels.random import sweep_keys
 from mrfield.kernels.surface import sheet
 from mrfield.kernels.surface.sheet import CREASE, NONE, STEP
 from mrfield.surface.model import SurfaceModel
-from mrfield.surface.samples import SPAN, Floats, Samples, pairs
+from mrfield.surface.relief import FINEST, GRADES_PER_E, Relief
+from mrfield.surface.samples import SPAN, Floats, Samples, pairs, row_chunks
 
 Column = float | NDArray[np.float64]
 
-_STEP_BENDING = 0.005  # slopes change across a step by this share of its height, at least
+_STEP_BENDING = 0.008  # slopes change across a step by this share of its height, at least
 _CREASE_BENDING = 10.0  # times the bending, at least
 _CREASE_ROUGHNESS = 0.5  # of a crease's bending, since it may lie anywhere between two sites
 _CREASE_COST, _CREASE_CORNERS = 0.5, (1.5, 0.0, 0.0, 0.0)
-_MEMORY = -0.9
-_JUMPS, _DOUBTS = 0.4, 0.06  # shares of the moves
+_MEMORY = -0.94
+_JUMPS, _DOUBTS = 0.45, 0.06  # shares of the moves
 _ODDS_BY_SIZE = (0, 3, 1, 0.5, 0)  # of a move of one, two or three lines
 _ALL_LINES, _SAMPLE = 0b01111, 0b10000
-# What a full edge of the guide, and a sample at one end only, do to a line's cost and to the
-# logarithm of a step's height. Without the second, a lone sample's patch shrinks to one cell.
-_GUIDE_COST, _GUIDE_HEIGHT, _GUIDE_CENTRE = -4.0, 0.7, 0.5
-_SAMPLE_COST, _SAMPLE_HEIGHT = 0.3, -1.0
+# What a guide adds to a line's cost, and to the logarithms of a step's height and of all else:
+# where it is plain, and on top of that at a full edge.
+_GUIDE = ((1.6, -5.5), (0.7, 1.9), (-0.2, 1.3))
+_TRACED = ((0.2, -2.0), (-0.4, 0.7), (-0.1, 0.7))
+# The first two for a line that has a sample at one end only. Without them, the patch round a lone
+# sample shrinks to one cell.
+_SAMPLE_COST, _SAMPLE_HEIGHT = 0.5, -1.0
+# Near a jump that is more than `_CLIFF` steps high, steps grow towards a share of that jump.
+_CLIFF, _CLIFF_SHARE = 4.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -120,14 +126,25 @@ def _moves(
     return np.asarray(rng.choice(32, shape, p=odds / odds.sum()) | kept << 5)
 
 
-def edges(samples: Samples) -> NDArray[np.uint8]:
-    """`Sheet.edges` on the grid: how the guide and the samples' places bear on each line."""
-    lone = np.arange(2)[:, None]
-    edge = np.zeros(256) if samples.contrast is None else np.arange(256) / 255 - _GUIDE_CENTRE
-    height = _SAMPLE_HEIGHT * lone + _GUIDE_HEIGHT * edge
-    cost = _SAMPLE_COST * lone + _GUIDE_COST * edge + samples.channels * height / 2
-    tolls = sheet.USUAL_TOLL + sheet.TOLLS_PER_NAT * cost
-    table = np.rint([tolls, sheet.USUAL_GRIP * np.exp(-height / 2)]).clip(1, 255).astype(np.uint8)
-    beside = pairs(samples.weight > 0, np.logical_xor).view(np.uint8)
-    contrast = 0 if samples.contrast is None else samples.contrast
-    return np.stack([part[beside, contrast] for part in table])
+def edges(samples: Samples, model: SurfaceModel, relief: Relief | None) -> NDArray[np.uint8]:
+    """`Sheet.edges` on the grid: how the guide, the samples' places and the relief bear on lines."""
+    planes = np.empty((3, 2, *samples.shape), np.uint8)
+    lone = pairs(samples.weight > 0, np.logical_xor)
+    effects = np.array(_TRACED) if samples.traced else model.guidance * np.array(_GUIDE)
+    for rows in row_chunks(samples.shape):
+        cost, height = (lone[:, rows] * np.float32(x) for x in (_SAMPLE_COST, _SAMPLE_HEIGHT))
+        slack = np.zeros_like(height)
+        if samples.contrast is not None:
+            edge = samples.contrast[:, rows] / np.float32(255)
+            for term, (plain, rise) in zip((cost, height, slack), effects.tolist(), strict=True):
+                term += plain + rise * edge
+        if relief is not None:
+            rough = relief.slack[rows] / np.float32(GRADES_PER_E)
+            jump = relief.jump[rows] / np.float32(GRADES_PER_E) + math.log(FINEST / model.step)
+            cliff = np.minimum(2 * (jump - math.log(_CLIFF)), jump + math.log(_CLIFF_SHARE))
+            height, slack = height + np.maximum(cliff, rough), slack + rough
+        grips = np.rint(sheet.USUAL_GRIP * np.exp(np.stack([height, slack]) / -2)).clip(1, 255)
+        cost += samples.channels * np.log(grips[1] / grips[0])  # a loose site's further freedom
+        planes[0, :, rows] = np.rint(sheet.USUAL_TOLL + sheet.TOLLS_PER_NAT * cost).clip(0, 255)
+        planes[1:, :, rows] = grips
+    return planes

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mrfield.kernels.compile import inlined
 from mrfield.kernels.simd import Lanes, f32, load, multiply_add, select, spread, u8
-from mrfield.kernels.surface.lines import by_kind, rule
+from mrfield.kernels.surface.lines import grip, rule
 from mrfield.kernels.surface.sheet import (
     BEND,
     HALF_STEP,
@@ -16,7 +16,11 @@ from mrfield.kernels.surface.sheet import (
     NOISE,
     OUTLIER,
     SLOPE,
-    USUAL_GRIP,
+    CREASE,
+    GRIPS,
+    NONE,
+    STEP,
+    STEP_GRIPS,
     Plan,
     Ring,
     Sheet,
@@ -51,31 +55,24 @@ class Facet(NamedTuple):
 
 
 @inlined
-def _grip(sheet: Sheet, at: Visit, place: int) -> Lanes:
-    root = f32(load(sheet.edges, 2 * at.cells + place, at.lane)) * f32(1 / USUAL_GRIP)
-    return (root * root) * (root * root)
+def _precision(sheet: Sheet, at: Visit, column: int, axis: int, place: int, kind: Lanes) -> Lanes:
+    """The precision of the height or of the slopes across a line, or zero if it is absent."""
+    first = column + 3 * axis
+    plain = select(kind == u8(CREASE), rule(sheet, at, first + CREASE), f32(0))
+    plain = select(kind == u8(NONE), rule(sheet, at, first + NONE), plain)
+    step_grip = grip(sheet, at, (STEP_GRIPS if column == HEIGHT else GRIPS) + axis, place)
+    plain *= grip(sheet, at, GRIPS + axis, place)
+    return select(kind == u8(STEP), step_grip * rule(sheet, at, first + STEP), plain)
 
 
 @inlined
-def _height_precisions(sheet: Sheet, at: Visit, ring: Ring) -> Ring:
-    trust = load(sheet.weight, at.cell, at.lane) * rule(sheet, at, NOISE)
+def _precisions(sheet: Sheet, at: Visit, column: int, ring: Ring, own: Lanes) -> Ring:
     return Ring(
-        by_kind(sheet, at, HEIGHT, ring.up, _grip(sheet, at, at.up)),
-        by_kind(sheet, at, HEIGHT, ring.down, _grip(sheet, at, at.cell)),
-        by_kind(sheet, at, HEIGHT + 3, ring.left, _grip(sheet, at, at.cells + at.left)),
-        by_kind(sheet, at, HEIGHT + 3, ring.right, _grip(sheet, at, at.cells + at.cell)),
-        select(ring.own == u8(OUTLIER), f32(0), trust),
-    )
-
-
-@inlined
-def _bend_precisions(sheet: Sheet, at: Visit, ring: Ring) -> Ring:
-    return Ring(
-        by_kind(sheet, at, BEND, ring.up, f32(1)),
-        by_kind(sheet, at, BEND, ring.down, f32(1)),
-        by_kind(sheet, at, BEND + 3, ring.left, f32(1)),
-        by_kind(sheet, at, BEND + 3, ring.right, f32(1)),
-        spread(rule(sheet, at, SLOPE), at.lane),
+        _precision(sheet, at, column, 0, at.up, ring.up),
+        _precision(sheet, at, column, 0, at.cell, ring.down),
+        _precision(sheet, at, column, 1, at.left, ring.left),
+        _precision(sheet, at, column, 1, at.cell, ring.right),
+        own,
     )
 
 
@@ -110,11 +107,12 @@ def _tilt(before: Lanes, after: Lanes, half: Lanes, bend: Lanes) -> tuple[Tilt, 
 @inlined
 def springs_of(sheet: Sheet, plan: Plan, at: Visit, ring: Ring) -> Springs:
     """The precisions that a ring of lines gives."""
-    height = _height_precisions(sheet, at, ring)
+    trust = load(sheet.weight, at.cell, at.lane) * rule(sheet, at, NOISE)
+    height = _precisions(sheet, at, HEIGHT, ring, select(ring.own == u8(OUTLIER), f32(0), trust))
     if not plan.plate:
         level = Tilt(spread(f32(1), at.lane), spread(f32(0), at.lane))
         return Springs(height, height, level, level, f32(1) / _total(height))
-    bend = _bend_precisions(sheet, at, ring)
+    bend = _precisions(sheet, at, BEND, ring, spread(rule(sheet, at, SLOPE), at.lane))
     stiffness = _total(bend)
     vertical, first = _tilt(height.up, height.down, rule(sheet, at, HALF_STEP), stiffness)
     horizontal, second = _tilt(height.left, height.right, rule(sheet, at, HALF_STEP + 1), stiffness)

@@ -11,8 +11,10 @@ from mrfield.kernels.surface.sheet import (
     OUTLIER,
     OUTLIER_COST,
     STEP,
+    TOLLS,
     TOLLS_PER_NAT,
     UNITS_PER_NAT,
+    USUAL_GRIP,
     USUAL_TOLL,
     Plan,
     Ring,
@@ -28,11 +30,10 @@ def rule(sheet: Sheet, at: Visit, column: int) -> Lanes:
 
 
 @inlined
-def by_kind(sheet: Sheet, at: Visit, column: int, kind: Lanes, step_factor: Lanes) -> Lanes:
-    """The law's number for each line's kind, or zero where the line is absent."""
-    value = select(kind == u8(STEP), step_factor * rule(sheet, at, column + STEP), f32(0))
-    value = select(kind == u8(CREASE), rule(sheet, at, column + CREASE), value)
-    return select(kind == u8(NONE), rule(sheet, at, column + NONE), value)
+def grip(sheet: Sheet, at: Visit, plane: int, place: int) -> Lanes:
+    """The factor on a precision that one of the planes of grips holds."""
+    root = f32(load(sheet.edges, plane * at.cells + place, at.lane)) * f32(1 / USUAL_GRIP)
+    return (root * root) * (root * root)
 
 
 @inlined
@@ -125,7 +126,7 @@ def _corners(sheet: Sheet, at: Visit, level: int, ring: Ring) -> Lanes:
 
 @inlined
 def _line_cost(sheet: Sheet, at: Visit, place: int, kind: Lanes) -> Lanes:
-    toll = f32(load(sheet.edges, place, at.lane)) - f32(USUAL_TOLL)
+    toll = f32(load(sheet.edges, TOLLS * at.cells + place, at.lane)) - f32(USUAL_TOLL)
     cost = select(kind == u8(STEP), rule(sheet, at, COST + STEP), rule(sheet, at, COST + CREASE))
     return select(kind == u8(NONE), f32(0), multiply_add(toll, 1 / TOLLS_PER_NAT, cost))
 

@@ -11,7 +11,7 @@ from mrfield.kernels.simd import Lanes
 NONE, CREASE, STEP, ABSENT = range(4)  # kinds of line; an absent one has no site at some end
 TRUSTED, OUTLIER = NONE, CREASE  # states of a sample, which is ABSENT if it is never doubted
 UNITS_PER_NAT = 4  # of the corner potentials, which are summed as bytes
-USUAL_GRIP = 64  # a step's precision is multiplied by (grip / USUAL_GRIP) ** 4
+USUAL_GRIP = 64  # a line's precisions are multiplied by (grip / USUAL_GRIP) ** 4
 USUAL_TOLL, TOLLS_PER_NAT = 128, 16  # a line costs (toll - USUAL_TOLL) / TOLLS_PER_NAT more
 
 # Columns of `Sheet.laws`.
@@ -31,6 +31,9 @@ CORNERS = 2  # end, turn, T and crossing: for lines of either kind, then for ste
 MOVES = 10  # for each colour: five bits that choose from a `Ring`, and above them the kind to keep
 TURN_SIZE = 14
 
+# Planes of `Sheet.edges`. Step grips act on the height across a step, and grips on all else.
+TOLLS, STEP_GRIPS, GRIPS = 0, 2, 4
+
 # Planes of `Sheet.sums`. A mean and a variance for each channel come last.
 STEPS_SEEN, OUTLIERS_SEEN, CREASES_SEEN = 0, 2, 3
 
@@ -42,7 +45,7 @@ class Sheet(NamedTuple):
     lines: Any  # uint8 [line to the next row, line to the next column or sample's state, cell]
     data: Any  # float32 [channel, cell]
     weight: Any  # float32 [cell]: a sample's confidence, or 0 where there is none
-    edges: Any  # uint8 [toll or grip, axis, cell]
+    edges: Any  # uint8 [TOLLS, STEP_GRIPS or GRIPS, plus the axis; cell]
     sums: Any  # float32 [plane, cell]: running means
     laws: Any  # float32 [sweep, LAW_SIZE]
     turns: Any  # uint32 [sweep, TURN_SIZE]

@@ -20,11 +20,12 @@ from mrfield.kernels.simd import (
     u32,
 )
 from mrfield.kernels.surface.facet import Springs, Tilt, facet_of, springs_of
-from mrfield.kernels.surface.lines import either, load_ring, moved, ring_cost, rule, store_ring
+from mrfield.kernels.surface.lines import either, grip, load_ring, moved, ring_cost, rule, store_ring
 from mrfield.kernels.surface.maths import log, normal_pair, sqrt
 from mrfield.kernels.surface.sheet import (
     CREASE,
     CREASES_SEEN,
+    GRIPS,
     HALF_STEP,
     HEAT,
     KEY,
@@ -103,6 +104,7 @@ def _is_break(sheet: Sheet, plan: Plan, at: Visit, axis: int, other: int, kind: 
         slope += load(sheet.state, slopes + at.cell, at.lane)
         jump -= slope * rule(sheet, at, HALF_STEP + axis)
         total = multiply_add(jump, jump, total)
+    total *= grip(sheet, at, GRIPS + axis, at.cell)
     return select(kind == u8(STEP), f32(rule(sheet, at, LEAST_JUMP) < total), f32(0))
 
 
