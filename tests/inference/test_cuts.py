@@ -43,7 +43,7 @@ def random_problem(rng, shape, classes):
 
 
 @pytest.mark.parametrize("shape", [(200,), (2, 90), (41, 37), (1, 20, 21), (9, 11, 13)])
-@pytest.mark.parametrize("most_rounds", [8, 1024], ids=["mostly trees", "mostly levelling"])
+@pytest.mark.parametrize("most_rounds", [8, 256], ids=["mostly trees", "mostly levelling"])
 def test_two_labels_reach_the_oracles_energy(shape, most_rounds, monkeypatch):
     monkeypatch.setattr(mincut, "_MOST_ROUNDS", most_rounds)
     monkeypatch.setattr(mincut, "_STEPS_A_CALL", 500)
@@ -99,6 +99,7 @@ def test_a_cut_from_an_earlier_flow_is_still_exact():
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_a_huge_beta_gives_the_best_single_label(classes):
-    cost = np.random.default_rng(4).random((20, 20, classes))
-    labels = cut(Energy(Lattice((20, 20)), cost, Potts(1e200)))
-    assert (labels == cost.sum(axis=(0, 1)).argmin()).all()
+    for seed, beta in enumerate([500, 1e5, 1e12, 1e200] * 2):
+        cost = np.random.default_rng(seed).random((20, 20, classes))
+        labels = cut(Energy(Lattice((20, 20)), cost, Potts(beta)))
+        assert (labels == cost.sum(axis=(0, 1)).argmin()).all()

@@ -40,7 +40,7 @@ def test_the_stages_reach_their_fixed_points(seen, laplacian):
     solver = TwoStages(energy_of(seen), Settings.of())
     field = solver.smooth()
     first = (solver.grid.image(field).ravel() + 1) / 2
-    np.testing.assert_allclose(first, smoothed(seen, laplacian), atol=1e-4)
+    np.testing.assert_allclose(first, smoothed(seen, laplacian), atol=2e-4)
     second = (solver.grid.image(solver.make_consistent(field)).ravel() + 1) / 2
     np.testing.assert_allclose(second, smoothed(second > 0.5, laplacian), atol=1e-3)
     assert np.count_nonzero((first > 0.5) != (second > 0.5)) > 5

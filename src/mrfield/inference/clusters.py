@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrfield.inference.chain import Chain
-from mrfield.inference.grid import Grid
+from mrfield.inference.grid import Grid, is_potts
 from mrfield.inference.layout import evenly_spread
 from mrfield.kernels.clusters import find_clusters, relabel_clusters
 from mrfield.kernels.random import sweep_keys
@@ -26,10 +26,9 @@ _STREAM = 0x5357  # keeps these random numbers apart from those of the sweeps
 
 def has_clusters(energy: Energy) -> bool:
     """Whether every edge only rewards equal labels, as bonds require."""
-    pairs, lattice = energy.pair_costs, energy.lattice
-    potts = pairs[0, 0] + np.ptp(pairs) * (1 - np.eye(energy.classes))
+    lattice = energy.lattice
     attractive = all(lattice.weight(offset).min() >= 0 for offset in lattice.directions)
-    return attractive and bool(np.allclose(pairs, potts, rtol=1e-12, atol=0))
+    return attractive and is_potts(energy.pair_costs)
 
 
 def data_are_faint(energy: Energy) -> bool:

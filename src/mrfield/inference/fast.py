@@ -20,7 +20,8 @@ from mrfield.model import Energy
 from mrfield.progress import Progress
 
 _GAMMAS = (1e-7, 1e12)  # beyond these, float32 sees only the prior or only the data
-_LINEAR_TOLERANCE, _STEP_TOLERANCE = 1e-5, 1e-4
+_LINEAR_TOLERANCE, _STEP_TOLERANCE = 1e-4, 1e-4
+_WELL_POSED = 0.01  # the data's mean share in a site's value, from which float32 is enough
 
 
 def fast_mpm(energy: Energy, settings: Settings) -> Estimate:
@@ -62,16 +63,19 @@ class TwoStages:
             self.sweeps += 1
 
         # Scaled to a unit diagonal, so that a few certain sites do not set the tolerance.
-        jumps, roots = self.grid.jumps, self._totals**-0.5
+        shares = np.abs(self._data) / self._totals
+        precision = np.float32 if shares.mean() > _WELL_POSED else np.float64
+        jumps, roots = self.grid.jumps, (self._totals**-0.5).astype(precision)
+        data = (self._data * roots).astype(precision)
         bands = [
             -weights[:-jump] * roots[:-jump] * roots[jump:]
             for jump, weights in zip(jumps, self._weights, strict=True)
         ]
         system = sparse.diags_array(
-            [np.ones(len(roots)), *bands, *bands], offsets=[0, *jumps, *-jumps]
+            [np.ones_like(roots), *bands, *bands], offsets=[0, *jumps, *-jumps]
         )
-        certain = np.where(np.abs(self._data) > 0.99 * self._totals, self._data * roots, 0)
-        rest = self._data * roots - system @ certain
+        certain = data * (shares > 0.99)
+        rest = data - system @ certain
         self._settings.report(Progress("Smoothing", 0.0))
         most = (self._settings.max_sweeps + 1) // 2
         solution, failed = cg(system, rest, rtol=_LINEAR_TOLERANCE, maxiter=most, callback=count)

@@ -92,6 +92,11 @@ class Grid:
         return planes
 
 
+def is_potts(pairs: NDArray[np.float64]) -> bool:
+    """Whether all pairs of equal labels cost the least, and all others the most."""
+    return np.array_equal(pairs, np.where(np.eye(len(pairs)), pairs.min(), pairs.max()))
+
+
 def checked_costs(relative: NDArray[Any]) -> NDArray[Any]:
     """Differences between the costs of sites, which lazy costs may have left undefined."""
     if np.isnan(relative).any():

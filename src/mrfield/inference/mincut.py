@@ -1,6 +1,7 @@
 """The minimum cut of a lattice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,9 @@ from mrfield.kernels.flow import plant as plant_trees
 from mrfield.parallel import chunks, parallel_map
 
 _BAND = 1 << 15  # cells whose planes stay in a core's cache
-_FIRST_ROUNDS, _ROUNDS_A_VISIT, _MOST_ROUNDS = 8, 32, 1024
+_FIRST_ROUNDS, _ROUNDS_A_VISIT, _MOST_ROUNDS = 8, 32, 256
 _EDGES_A_DISPUTE = 1500  # with fewer disputes than this, trees are quicker than more levelling
+_FEW = 32
 _STEPS_A_CALL = 1 << 21  # between chances for Ctrl-C
 
 
@@ -57,40 +59,29 @@ class MinCut:
 
     def _settle(self, network: Network) -> None:
         """Level in ever longer spells while that pays, and leave the disputed cells marked."""
-        rounds, busy = _FIRST_ROUNDS, np.ones(len(self._bands), bool)
+        marks, every = self._forest.queued, range(len(self._bands))
+        rounds, busy = _FIRST_ROUNDS, list(every)
         while True:
             rate = min(1 - 2 / rounds, 0.98)  # over-relaxed, to carry excess further
             for visit in chunks(rounds, _ROUNDS_A_VISIT):
-                self._level(network, busy, visit.stop - visit.start, rate)
-            self._level(network, busy, 1, 0.5)
-            disputes = self._mark(network)
-            if rounds >= _MOST_ROUNDS or _few(disputes, network.flow.size):
+                self._on_bands(busy, level, network, visit.stop - visit.start, rate)
+            self._on_bands(busy, level, network, 1, 0.5)
+            marks.fill(False)
+            disputes = self._on_bands(every, mark_disputes, network, marks)
+            open_bands = {band for band, count in disputes.items() if count}
+            edges = network.flow.size * len(open_bands) / len(every)
+            if rounds >= _MOST_ROUNDS or sum(disputes.values()) <= edges / _EDGES_A_DISPUTE + _FEW:
                 return
             rounds *= 2
-            busy = np.convolve(disputes, np.ones(3))[1:-1] > 0
-
-    def _level(self, network: Network, busy: NDArray[np.bool_], rounds: int, rate: float) -> None:
-        self._on_bands(lambda band: level(network, band.start, band.stop, rounds, rate), busy)
-
-    def _mark(self, network: Network) -> NDArray[np.int64]:
-        marks = self._forest.queued
-        marks.fill(False)
-        return self._on_bands(
-            lambda band: mark_disputes(network, band.start, band.stop, marks),
-            np.ones(len(self._bands), bool),
-        )
+            busy = [band for band in every if open_bands & {band - 1, band, band + 1}]
 
     def _on_bands(
-        self, work: Callable[[slice], int | None], chosen: NDArray[np.bool_]
-    ) -> NDArray[np.int64]:
-        """Every other band at once, since edges reach into the next."""
-        counts = np.zeros(len(self._bands), np.int64)
-        for parity in range(2):
-            indices = [i for i in np.flatnonzero(chosen) if i % 2 == parity]
-            outcomes = parallel_map(work, [self._bands[i] for i in indices], self._threads)
-            counts[indices] = [outcome or 0 for outcome in outcomes]
-        return counts
+        self, bands: Sequence[int], work: Callable[..., Any], network: Network, *rest: Any
+    ) -> dict[int, Any]:
+        """Run a kernel on every other band at once, since edges reach into the next."""
 
+        def run(band: int) -> tuple[int, Any]:
+            return band, work(network, self._bands[band].start, self._bands[band].stop, *rest)
 
-def _few(disputes: NDArray[np.int64], edges: int) -> bool:
-    return bool(disputes.sum() <= max(edges * np.mean(disputes > 0) / _EDGES_A_DISPUTE, 16))
+        turns = ([band for band in bands if band % 2 == parity] for parity in range(2))
+        return dict(outcome for turn in turns for outcome in parallel_map(run, turn, self._threads))

@@ -12,9 +12,8 @@ from mrfield.inference.clusters import ClusterMoves, data_are_faint, has_cluster
 from mrfield.inference.cuts import cut
 from mrfield.inference.posterior import Diagnostics, Posterior
 from mrfield.inference.settings import Settings
-from mrfield.inference.start import start_from_boxes
+from mrfield.inference.start import portions, start_from_boxes
 from mrfield.model.energy import Energy
-from mrfield.parallel import chunks
 from mrfield.progress import Progress, Reporter, ignore
 
 SAMPLERS = ("auto", "gibbs", "metropolis", "cluster")
@@ -24,9 +23,9 @@ _MOBILE_STRENGTH = 5.0  # beta times the total weight; boundaries stick above th
 _FINE_ERROR, _CHEAP_UPDATES = 0.03, 1 << 25
 _FIRST_CHECK = 23
 _CHECKS_PER_DOUBLING = 2
-_UPDATES_PER_REPORT = 1 << 29
 _LEAST_DOUBT = 1e-3  # a site's share; keeps a few odd sites in a clear image from ruling the error
 _QUICK_PROBE_SITES, _LONG_RUN = 1 << 16, 256  # a probe costs as much as 20 or 30 sweeps
+_LATE_PROBE_SITES = 1 << 20  # and for a moment as much memory as the chain
 _WORTH_CLUSTERS = 0.05  # of the doubt that sweeps see
 _PROBED_SITES = 1 << 12  # a smaller lattice is probed several times, up to the next number
 _MOST_PROBES = 4
@@ -52,8 +51,10 @@ class Sampler:
         self._probe_at = math.inf
         if method == "auto" and possible and np.ptp(energy.pair_costs):
             # Where the data speak, a stuck chain shows itself by failing to converge.
-            at_once = energy.lattice.sites <= _QUICK_PROBE_SITES or data_are_faint(energy)
-            self._probe_at = 0 if at_once else _LONG_RUN
+            if energy.lattice.sites <= _QUICK_PROBE_SITES or data_are_faint(energy):
+                self._probe_at = 0
+            elif energy.lattice.sites <= _LATE_PROBE_SITES:
+                self._probe_at = _LONG_RUN
 
     def run(self, sweeps: int, *, record: bool = True) -> None:
         """Visit every site `sweeps` times."""
@@ -177,8 +178,3 @@ def _checkpoints(budget: int) -> list[int]:
     count = math.ceil(_CHECKS_PER_DOUBLING * math.log2(budget / first))
     growing = (round(first * 2 ** (step / _CHECKS_PER_DOUBLING)) for step in range(count))
     return sorted({*growing, budget} - {0})
-
-
-def portions(chain: Chain, sweeps: int) -> list[slice]:
-    """Runs of sweeps that are short enough to report between."""
-    return chunks(sweeps, max(_UPDATES_PER_REPORT // chain.lattice.sites, 8))

@@ -9,10 +9,12 @@ import numpy as np
 from mrfield.inference.chain import Chain
 from mrfield.inference.posterior import modes_of
 from mrfield.model import Energy, Lattice, PairCosts, Potts
+from mrfield.parallel import chunks
 
 _BOX = 3  # cells along each axis
 _MOST_COST = 12.0  # so that one wild value cannot decide its box
 _WEAKENING = 0.7
+_UPDATES_PER_REPORT = 1 << 29
 
 
 def start_from_boxes(chain: Chain) -> None:
@@ -32,3 +34,8 @@ def start_from_boxes(chain: Chain) -> None:
     for axis in reversed(range(lattice.ndim)):
         labels = labels.take(np.arange(lattice.shape[axis]) // factors[axis], axis=axis)
     chain.labels = labels
+
+
+def portions(chain: Chain, sweeps: int) -> list[slice]:
+    """Runs of sweeps that are short enough to report between."""
+    return chunks(sweeps, max(_UPDATES_PER_REPORT // chain.lattice.sites, 8))

@@ -1,47 +1,79 @@
-"""The binary problem of an expansion move: each site keeps its label or takes a new one."""
+"""The binary problem of a move in which each site keeps its label or takes the one offered."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mrfield.kernels.compile import kernel
+from mrfield.kernels.compile import inlined, kernel
 
 Floats = NDArray[np.float32]
 Labels = NDArray[np.uint8]
 
+_RUN = 1024
+
 
 @kernel
-def site_gains(labels: Labels, costs: Floats, target: int, gains: Floats) -> None:
-    """Write what each site saves in cost by taking the label `target`."""
-    offered = costs[target]
+def site_gains(labels: Labels, offered: Labels, costs: Floats, gains: Floats) -> None:
+    """Write what each site saves in cost by taking the offer."""
     for i, label in enumerate(labels):
-        gains[i] = costs[label, i] - offered[i]
+        gains[i] = costs[label, i] - costs[offered[i], i]
+
+
+@inlined
+def _look_up(pairs: Floats, potts: bool, here: Labels, there: Labels, costs: Floats) -> None:
+    if potts:  # which needs no table, and so is vectorised
+        same, different = pairs[0, 0], pairs[0, -1]
+        for i in range(len(costs)):
+            costs[i] = same if here[i] == there[i] else different
+    else:
+        for i in range(len(costs)):
+            costs[i] = pairs[here[i], there[i]]
 
 
 @kernel
 def edge_terms(
-    labels: Labels, weights: Floats, jump: int, terms: Floats, capacity: Floats, gains: Floats
+    labels: Labels,
+    offered: Labels,
+    pairs: Floats,
+    potts: bool,
+    weights: Floats,
+    jump: int,
+    capacity: Floats,
+    gains: Floats,
 ) -> None:
     """Write the capacities of one direction's edges, and add to the gains of their ends.
 
-    For an edge of weight 1 from label a to b, `terms[a, b]` holds its capacity and both gains.
+    An edge that would rather be cut gets none, which only overrates the cost of cutting it.
     """
-    far_labels, far_gains = labels[jump:], gains[jump:]
-    for i in range(len(far_labels)):
-        here, there, weight = labels[i], far_labels[i], weights[i]
-        capacity[i] = weight * terms[here, there, 0]
-        if here != there or terms[here, here, 1] != 0:
-            gains[i] += weight * terms[here, there, 1]
-            far_gains[i] += weight * terms[here, there, 2]
+    scratch = np.empty((4, _RUN), np.float32)
+    for start in range(0, len(labels) - jump, _RUN):
+        count, far = min(_RUN, len(labels) - jump - start), start + jump
+        for takers in range(4):
+            here, there = offered if takers & 1 else labels, offered if takers & 2 else labels
+            _look_up(pairs, potts, here[start:], there[far:], scratch[takers, :count])
+        neither, first, second, both = scratch[0], scratch[1], scratch[2], scratch[3]
+        weight, room, near_gains, far_gains = (
+            weights[start:],
+            capacity[start:],
+            gains[start:],
+            gains[far:],
+        )
+        for i in range(count):
+            half = weight[i] * np.float32(0.5)
+            room[i] = half * max((first[i] - neither[i]) + (second[i] - both[i]), np.float32(0))
+            near_gains[i] += half * ((neither[i] - first[i]) + (second[i] - both[i]))
+        for i in range(count):
+            half = weight[i] * np.float32(0.5)
+            far_gains[i] += half * ((neither[i] - second[i]) + (first[i] - both[i]))
 
 
 @kernel
-def expand(
-    labels: Labels, sides: NDArray[np.int8], gains: Floats, target: int
+def accept(
+    labels: Labels, offered: Labels, sides: NDArray[np.int8], gains: Floats
 ) -> tuple[int, float]:
-    """Give `target` to the sites on the positive side; return their number and summed gain."""
+    """Move the sites on the positive side; return their number and summed gain."""
     count, total = 0, 0.0
     for i, side in enumerate(sides):
-        if side > 0 and labels[i] != target:
-            labels[i] = target
+        if (side > 0) & (labels[i] != offered[i]):
+            labels[i] = offered[i]
             count, total = count + 1, total + gains[i]
     return count, total

@@ -17,6 +17,7 @@ Floats = NDArray[np.float32]
 
 ROOT, ORPHAN = 254, 255  # in place of the arc to a parent
 _FAR = 1 << 30
+_MOST_GATHERED = 64
 _HEAD, _COUNT, _CLOCK, _FIRST_ORPHAN, _ORPHANS, _WORK = range(6)
 COUNTERS = 6
 
@@ -177,14 +178,53 @@ def _orphan(forest: Forest, cell: int) -> None:
 
 
 @inlined
-def _narrowest(network: Network, forest: Forest, cell: int, side: int) -> np.float32:
-    """The most that the way from a cell to its root can carry."""
+def _way_up(network: Network, forest: Forest, cell: int, side: int) -> tuple[int, np.float32]:
+    """A cell's root, and what more can flow towards it (`side` 1) or from it (-1)."""
     least = np.float32(np.inf)
     while forest.parent[_at(cell)] != ROOT:
         arc = _parent(forest, cell)
-        least = min(least, _room(network, forest, cell, arc, -side))
+        least = min(least, _room(network, forest, cell, arc, side))
         cell += forest.steps[_at(arc)]
-    return np.float32(min(least, abs(network.excess[_at(cell)])))
+    return cell, least
+
+
+@inlined
+def _annex(network: Network, forest: Forest, cell: int, arc: int, side: int) -> bool:
+    """Make the root at an arc's end a child of `cell`, if its excess can easily go up the tree."""
+    other = cell + forest.steps[arc]
+    excess = network.excess[_at(other)]
+    root, room = _way_up(network, forest, cell, side)
+    room = min(room, _room(network, forest, cell, arc, -side))
+    if not (2 * abs(excess) < room and _room(network, forest, cell, arc, side) > 0):
+        return False
+    forest.parent[_at(other)], network.excess[_at(other)] = arc ^ 1, 0
+    while other != root:
+        _push(network, forest, other, _parent(forest, other), side, abs(excess))
+        other += forest.steps[_parent(forest, other)]
+    network.excess[_at(root)] += excess
+    return True
+
+
+@inlined
+def _gather(network: Network, forest: Forest, root: int, side: int, wanted: np.float32) -> None:
+    """Draw the excess of nearby roots into `root`, up to about `wanted`, as they join its tree.
+
+    Levelling spreads excess thinly, and a long path for each cell's share would be wasteful.
+    """
+    counters = forest.counters
+    counters[_CLOCK] += 1
+    forest.stamp[_at(root)], forest.depth[_at(root)] = counters[_CLOCK], 0
+    cells, count, done = forest.orphans, 1, 0  # the ring is idle between adoptions
+    cells[0] = root
+    while done < count < _MOST_GATHERED and abs(network.excess[_at(root)]) < wanted:
+        cell, done = int(np.intp(cells[done])), done + 1
+        for arc in range(len(forest.steps)):
+            other = cell + forest.steps[arc]
+            fellow = forest.parent[_at(other)] == ROOT and _side(forest, other) == side
+            if fellow and other != root and _annex(network, forest, cell, arc, side):
+                forest.stamp[_at(other)] = counters[_CLOCK]
+                forest.depth[_at(other)] = forest.depth[_at(cell)] + 1
+                cells[count], count = other, count + 1
 
 
 @inlined
@@ -219,7 +259,7 @@ def _rooted_depth(forest: Forest, cell: int) -> int:
         forest.stamp[_at(cell)], forest.depth[_at(cell)] = clock, remaining
         cell += forest.steps[forest.parent[_at(cell)]]
         remaining -= 1
-    return depth
+    return int(depth)
 
 
 @inlined
@@ -291,11 +331,13 @@ def augment(network: Network, forest: Forest, budget: int) -> bool:
             forest.queued[_at(_pop(forest.queue, counters, _HEAD))] = False
             continue
         other = cell + forest.steps[_at(arc)]
-        amount = min(
-            _room(network, forest, cell, arc, side),
-            _narrowest(network, forest, cell, side),
-            _narrowest(network, forest, other, -side),
-        )
+        root, mine = _way_up(network, forest, cell, -side)
+        other_root, theirs = _way_up(network, forest, other, side)
+        amount = min(_room(network, forest, cell, arc, side), mine, theirs)
+        for end, sign in ((root, side), (other_root, -side)):
+            if abs(network.excess[_at(end)]) < amount:
+                _gather(network, forest, end, sign, amount)
+        amount = min(amount, abs(network.excess[_at(root)]), abs(network.excess[_at(other_root)]))
         _push(network, forest, cell, arc, side, amount)
         _drain(network, forest, cell, side, amount)
         _drain(network, forest, other, -side, amount)

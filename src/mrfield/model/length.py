@@ -1,8 +1,8 @@
 """Edge weights under which the cut edges add up to the Euclidean size of a boundary.
 
-A flat boundary with unit normal n cuts |n . e| / (the cell's size) edges of step e for each unit of
-its size. The Cauchy-Crofton formula makes the weighted sum right on average over n. The weights here
-also keep the worst direction near the truth, on any spacing.
+A flat boundary with unit normal n cuts |n . e| / (the cell's size) edges of step e for each unit
+of its size. The Cauchy-Crofton formula makes the weighted sum right on average over n. The weights
+here also keep the worst direction as near the truth as the spacing lets them.
 """
 
 import functools
