@@ -41,6 +41,12 @@ def test_the_default_is_near_the_best_beta(shape, classes, grain, rate):
     assert result.model.error_rate == pytest.approx(rate, rel=0.25)
 
 
+@pytest.mark.parametrize(("grain", "rate", "most"), [(1.5, 0.05, 0.035), (8, 0.3, 0.045)])
+def test_the_fast_method_needs_no_parameter(grain, rate, most):
+    truth = pattern((128, 128), grain=grain)
+    assert error(corrupted(truth, rate), truth, method="fast") < most
+
+
 def test_thin_lines_lose_their_specks():
     truth = np.zeros((128, 128), int)
     truth[::9], truth[:, ::14] = 1, 1

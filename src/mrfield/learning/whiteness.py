@@ -7,7 +7,7 @@ next to the one that it shows. The search fails on grain that is finer than its 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +51,8 @@ def fit_by_whiteness(
     start = fit_model(image, classes, "gaussian-shared", usual, settings)
     if classes == 1:
         return start
-    noise, smoothing = _whitest(image, start.noise, _GAUSSIAN, "gibbs", connectivity, settings)
+    first = cast(Gaussian, start.noise)
+    noise, smoothing = _whitest(image, first, _GAUSSIAN, "gibbs", connectivity, settings)
     return replace(start, noise=noise, smoothing=smoothing)
 
 

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mrfield.inference import Settings
+from mrfield.inference import Estimator, Settings
 from mrfield.learning.patches import mosaic
 from mrfield.learning.smoothing import Smoothing, SmoothingSearch
 from mrfield.learning.trial import Sample, Trial
@@ -14,6 +15,7 @@ from mrfield.model import Energy, Potts
 from mrfield.model.channel import Channel
 from mrfield.model.observation import Observation
 from mrfield.progress import Progress
+from mrfield.segmentation.matching import best_step
 from mrfield.segmentation.specks import Specks, has_structure, most_errors
 
 _FITTING_SITES = 1 << 17
@@ -22,6 +24,7 @@ _SETTLED = 0.03  # of alpha
 _START = 0.75  # of the usual strength, from which heavy noise would freeze the chain
 _ENOUGH_PLAIN = 0.02  # clean pairs a site, for specks to tell the error rate
 _MOST_CORRECTION = 3.0
+_FAST_STEP, _MOST_FAST_STEPS = 1.3, 7
 _DIAGONAL, _WORTHWHILE = 0.4, 1e-3
 _STRONGEST = 11.5  # beyond this strength, boundaries freeze where they start
 # The score leans to too much smoothing in heavy noise, and to too little in light noise.
@@ -68,8 +71,13 @@ def fit_channel(
     error_rate: float | None,
     search: SmoothingSearch,
     settings: Settings,
+    *,
+    fast: bool = False,
 ) -> ChannelModel:
-    """Fit what is not given, so that each site is best predicted from all the others."""
+    """Fit what is not given, so that each site is best predicted from all the others.
+
+    With `fast`, a beta that is not given is the one that suits the fast algorithm.
+    """
     noise, start = Channel(classes, 0.0 if error_rate is None else error_rate), search.first()
     if search.beta is not None and error_rate is not None:
         return ChannelModel(noise, start)
@@ -94,16 +102,35 @@ def fit_channel(
             trial.set_noise(noise)
     if search.beta is not None:
         return ChannelModel(noise, start)
+    smoothing = _best_prior(trial, search, speckless=speckless)
+    return ChannelModel(noise, _for_fast(trial, smoothing, settings) if fast else smoothing)
+
+
+def _best_prior(trial: Trial[Channel], search: SmoothingSearch, *, speckless: bool) -> Smoothing:
     score = trial.scorer()
     smoothing = search.best(score, trial.smoothing)
-    if search.connectivity is None and pattern.ndim > 1:
-        wider = Smoothing(1.0, 2, _DIAGONAL)
-        wider = replace(wider, beta=search.strength(smoothing) / search.strength(wider))
+    if search.connectivity is None and len(search.shape) > 1:
+        wider = search.with_strength(Smoothing(1.0, 2, _DIAGONAL), search.strength(smoothing))
         if score(wider) > score(smoothing) + _WORTHWHILE:
             smoothing = wider
-    factor = min(_LEAST_FACTOR + _FACTOR_A_NAT * noise.alpha, _MOST_FACTOR if speckless else 1)
-    factor = min(factor, _STRONGEST / search.strength(smoothing))
-    return ChannelModel(noise, replace(smoothing, beta=smoothing.beta * factor))
+    factor = min(
+        _LEAST_FACTOR + _FACTOR_A_NAT * trial.noise.alpha, _MOST_FACTOR if speckless else 1
+    )
+    return search.with_strength(smoothing, min(factor * search.strength(smoothing), _STRONGEST))
+
+
+def _for_fast(trial: Trial[Channel], smoothing: Smoothing, settings: Settings) -> Smoothing:
+    """Under one beta, the fast algorithm smooths less than the sampler does."""
+    fast, quiet = Estimator.of("mpm", "fast"), Settings(threads=settings.threads)
+
+    def at(step: int) -> Smoothing:
+        return replace(smoothing, beta=smoothing.beta * _FAST_STEP**step)
+
+    def labels(step: int) -> NDArray[np.uint8]:
+        return fast(ChannelModel(trial.noise, at(step)).energy(trial.sample.image), quiet).labels
+
+    trial.set_smoothing(smoothing)
+    return at(best_step(trial, labels, _MOST_FAST_STEPS))
 
 
 def _fit_both(trial: Trial[Channel], search: SmoothingSearch, settings: Settings) -> None:

@@ -1,11 +1,11 @@
 """Finding the regions of the Mumford-Shah functional, their parameters, and nu."""
 
-import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mrfield.inference import Diagnostics, Estimate, Settings
 from mrfield.inference.cuts import Cuts
@@ -20,14 +20,15 @@ from mrfield.model.length import boundary_length, length_lattice
 from mrfield.model.noise import Noise
 from mrfield.model.observation import Observation
 from mrfield.progress import Progress, ignore
+from mrfield.segmentation.matching import best_step
 
 _FLAT_REGIONS = Effects(False, False, False, False, False)
 _MOST_ROUNDS, _TRIAL_ROUNDS = 60, 8
 _SETTLED = 1e-3  # deviations
 _FIRST_SHARE = 0.7  # of the strength that predicts best
 _STEP, _MOST_STEPS = 1.15, 4  # between the values of nu that are tried
-_CAUTION = 0.2
-_RUNAWAY, _MOST_RETRIES = 0.1, 2  # the share of sites that refitting may move
+_CAUTION = 0.2  # a little below the best nu, the regions start to split the noise
+_RUNAWAY, _MOST_RETRIES = 1.6, 2  # the factor by which refits may change the boundary
 _FEWEST_BLOCKS = 16
 
 
@@ -60,11 +61,7 @@ class RegionModel:
 class _Descent(NamedTuple):
     model: RegionModel
     estimate: Estimate
-    first: Estimate  # before any refit
-
-    def drift(self, image: Observation) -> float:
-        moved = self.first.labels != self.estimate.labels
-        return float(np.count_nonzero(moved) / image.lattice().sites)
+    growth: float  # the log of the factor by which the refits lengthened the boundary
 
 
 def find_regions(
@@ -74,12 +71,12 @@ def find_regions(
     start = _first_model(image, regions, noise, nu, settings)
     descents = [_descend(image, start, settings)]
     # In heavy noise the refits can run away, to regions that split the noise or to a single one.
-    while nu is None and len(descents) <= _MOST_RETRIES and descents[-1].drift(image) > _RUNAWAY:
-        _, after, before = descents[-1]
-        growing = boundary_length(after.labels) > boundary_length(before.labels)
-        start = replace(start, nu=start.nu * _STEP ** (1 if growing else -0.5))
+    while nu is None and len(descents) <= _MOST_RETRIES:
+        if abs(descents[-1].growth) < math.log(_RUNAWAY):
+            break
+        start = replace(start, nu=start.nu * _STEP ** (1 if descents[-1].growth > 0 else -0.5))
         descents.append(_descend(image, start, settings))
-    model, estimate, _ = min(descents, key=lambda descent: descent.drift(image))
+    model, estimate, _ = min(descents, key=lambda descent: abs(descent.growth))
     ordered, estimate = _in_order(image, model.noise, estimate)
     return replace(model, noise=ordered), estimate
 
@@ -126,23 +123,13 @@ def _best_nu(trial: Trial[Any], noise: Noise, strength: float, settings: Setting
     part = trial.sample.image  # where noise is correlated, it has fewer and larger cells
     lattice, unit = length_lattice(part.shape, spacing=part.spacing)
     first = _FIRST_SHARE * strength / (lattice.total_weight() or 1) * math.prod(part.spacing) / unit
-    trial.score(settle=8, sweeps=48)
-    marginals, quiet = trial.chain.marginals(), replace(settings, report=ignore)
+    quiet = replace(settings, report=ignore)
 
-    @functools.cache
-    def right(step: int) -> float:
+    def regions(step: int) -> NDArray[np.uint8]:
         model = RegionModel(noise, first * _STEP**step)
-        labels = _descend(part, model, quiet, _TRIAL_ROUNDS).estimate.labels
-        return float(np.take_along_axis(marginals, labels[..., None], -1).sum(dtype=np.float64))
+        return _descend(part, model, quiet, _TRIAL_ROUNDS).estimate.labels
 
-    def merit(step: int) -> float:
-        # A little below the best nu, the regions start to split the noise. Keep clear of that.
-        return right(step) + _CAUTION * right(step - 1)
-
-    step, direction = 0, 1 if merit(1) > merit(0) else -1
-    while abs(step) < _MOST_STEPS and merit(step + direction) > merit(step):
-        step += direction
-    return float(first * _STEP**step)
+    return float(first * _STEP ** best_step(trial, regions, _MOST_STEPS, _CAUTION))
 
 
 def _descend(
@@ -164,7 +151,8 @@ def _descend(
         noise = refitted
         estimate = cuts.minimise(Energy(energy.lattice, image.cost(noise), energy.prior))
     estimate = replace(estimate, diagnostics=Diagnostics(settled, rounds, 0.0))
-    return _Descent(replace(model, noise=noise), estimate, first)
+    before, after = (boundary_length(each.labels) + 1 for each in (first, estimate))
+    return _Descent(replace(model, noise=noise), estimate, math.log(after / before))
 
 
 def _in_order(image: Observation, noise: Noise, estimate: Estimate) -> tuple[Noise, Estimate]:

@@ -74,7 +74,8 @@ def restore(
     whiteness = fit is not None and checks.choice("fit", fit, FITS) == "whiteness"
     if whiteness:
         checks.unused("with fit='whiteness', which finds both", beta=beta, error_rate=error_rate)
-        if method is None and len(classes) == 2 and estimator in ("mpm", "tpm"):
+        wants_sampler = tolerance is not None or device != "cpu"
+        if method is None and len(classes) == 2 and estimator == "mpm" and not wants_sampler:
             method = "fast"
     elif beta is not None and error_rate is not None:
         checks.unused("beside beta and error_rate, which leave nothing to fit", fit=fit)
@@ -88,7 +89,9 @@ def restore(
             found = fit_channel_by_whiteness(codes, len(classes), inner, connectivity, settings)
             model = ChannelModel(*found)
         else:
-            model = fit_channel(codes, len(classes), error_rate, search, settings)
+            model = fit_channel(
+                codes, len(classes), error_rate, search, settings, fast=method == "fast"
+            )
         energy = model.energy(codes)
         estimate = chosen(energy, settings, classes.astype(np.float64))
     notes: tuple[str, ...] = ()
