@@ -100,6 +100,22 @@ def test_units_of_value_change_nothing(scene, plain, scale, shift):
     np.testing.assert_array_equal(labels, plain.labels)
 
 
+@pytest.mark.parametrize("limits", [(1.3, 9), (1, 2)])
+def test_no_region_collapses_onto_a_clipped_value(scene, limits):
+    result = mrfield.mumford_shah(np.clip(scene[0], *limits))
+    assert np.mean(result.labels != scene[1]) < 0.035
+    assert "clipped" in result.notes[0]
+
+
+def test_a_noisy_block_in_exact_zeros():
+    volume = np.zeros((24, 24, 24))
+    volume[5:15, 5:15, 5:15] = np.random.default_rng(0).normal(5, 1, (10, 10, 10))
+    result = mrfield.mumford_shah(volume)
+    np.testing.assert_array_equal(result.labels == 2, volume != 0)
+    assert np.isfinite(result.energy)
+    assert not result.notes
+
+
 def test_an_image_with_no_noise(scene):
     np.testing.assert_array_equal(mrfield.mumford_shah(scene[1] == 2).labels, scene[1])
 
@@ -127,9 +143,10 @@ def test_the_limits_of_nu(scene):
         ({"regions": 3}, "2 distinct values"),
         ({"nu": -1}, "nu must be finite"),
         ({"noise": "pink"}, "noise must be one of"),
+        ({"noise": "poisson", "image": -np.eye(8)}, "never negative"),
         ({"mask": np.ones((2, 2))}, "the mask has shape"),
     ],
 )
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
-        mrfield.mumford_shah(np.eye(8), **options)
+        mrfield.mumford_shah(**{"image": np.eye(8), **options})

@@ -12,7 +12,7 @@ from mrfield.learning.fit import NOISE_NAMES
 from mrfield.model import Energy, Potts
 from mrfield.model.energy import MOST_CLASSES
 from mrfield.model.length import boundary_length
-from mrfield.model.noise import Gaussian, Noise
+from mrfield.model.noise import Gaussian, Mixture, Noise
 from mrfield.model.observation import Observation
 from mrfield.progress import ProgressOption, reporting
 from mrfield.segmentation.regions import find_regions
@@ -106,6 +106,10 @@ def mumford_shah(
         f"Region {number} is empty; nu is too large for it, or the image holds fewer regions."
         for number in numbers[sizes == 0]
     )
+    if isinstance(noise, str) and isinstance(model.noise, Mixture):
+        notes += (
+            "The noise is clipped, so the energy counts each extreme value as all beyond it.",
+        )
     return Partition.of(
         estimate, energy, settings, numbers, model, notes=notes, _energy=value, length=length
     )
@@ -122,6 +126,6 @@ def _check_noise(noise: str | Noise, regions: int) -> None:
 
 def _data_term(image: Observation, noise: Noise, labels: NDArray[np.uint8]) -> float:
     total = Energy(image.lattice(), image.cost(noise), Potts(0))(labels)
-    if isinstance(noise, Gaussian):  # the functional has log sigma for log(sqrt(2 pi) sigma)
+    if isinstance(noise, Gaussian | Mixture):  # E has log sigma for log(sqrt(2 pi) sigma)
         total -= np.count_nonzero(image.values()[1]) * image.channels * math.log(2 * math.pi) / 2
     return total * math.prod(image.spacing)

@@ -9,20 +9,24 @@ from numpy.typing import NDArray
 
 from mrfield.inference import Diagnostics, Estimate, Settings
 from mrfield.inference.cuts import Cuts
-from mrfield.learning.fit import Fitter, check_variety, class_order, scouting_sites
+from mrfield.learning.fit import GAUSSIAN_NAMES, Fitter, check_variety, class_order, scouting_sites
 from mrfield.learning.histogram import Histogram
+from mrfield.learning.learn import learn
 from mrfield.learning.patches import mosaic
 from mrfield.learning.smoothing import SmoothingSearch
 from mrfield.learning.survey import Effects, Survey
+from mrfield.learning.symptoms import clipping_limits
 from mrfield.learning.trial import Trial
 from mrfield.model import Energy, Potts
 from mrfield.model.length import boundary_length, length_lattice
-from mrfield.model.noise import Noise
+from mrfield.model.noise import Gaussian, Mixture, Noise
 from mrfield.model.observation import Observation
 from mrfield.progress import Progress, ignore
 from mrfield.segmentation.matching import best_step
 
-_FLAT_REGIONS = Effects(False, False, False, False, False)
+_FLAT_REGIONS = Effects(
+    shading=False, partial_volume=False, mixture=False, clipped=False, outliers=False
+)
 _MOST_ROUNDS, _TRIAL_ROUNDS = 60, 8
 _SETTLED = 1e-3  # deviations
 _FIRST_SHARE = 0.7  # of the strength that predicts best
@@ -30,6 +34,7 @@ _STEP, _MOST_STEPS = 1.15, 4  # between the values of nu that are tried
 _CAUTION = 0.2  # a little below the best nu, the regions start to split the noise
 _RUNAWAY, _MOST_RETRIES = 1.6, 2  # the factor by which refits may change the boundary
 _FEWEST_BLOCKS = 16
+_MANY_CLIPPED, _SCATTERED = 0.05, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,16 +95,44 @@ def _first_model(
     part = mosaic(_without_repeats(image), sites, settings.threads)
     check_variety(part, regions)
     search = SmoothingSearch(part.shape, part.spacing)
+    effects = _FLAT_REGIONS
+    if noise not in GAUSSIAN_NAMES:  # which also checks that the values suit that density
+        noise = learn(part, regions, noise, effects, search, settings).noise
+    elif _noise_is_clipped(part):
+        effects = replace(effects, clipped=True)
     # Starts that share a sigma are the steadier, so they compete too.
-    fitter = Fitter(None if noise == "gaussian" else noise, search, settings)
-    trial = Survey.of(part, regions, fitter, _FLAT_REGIONS).scout
+    survey = Survey.of(
+        part, regions, Fitter(None if noise == "gaussian" else noise, search, settings), effects
+    )
+    trial = survey.scout
     if nu is None:
-        fitter.tune(trial)
+        survey.fitter.tune(trial)
         trial.refit(8, precision=0.01)
-    first = replace(trial.noise, shared=False) if noise == "gaussian" else trial.noise
+    first = _with_own_sigmas(trial.noise) if noise == "gaussian" else trial.noise
     if nu is None:
         nu = _best_nu(trial, first, search.strength(trial.smoothing), settings)
     return RegionModel(first, nu)
+
+
+def _with_own_sigmas(noise: Gaussian | Mixture) -> Gaussian | Mixture:
+    if isinstance(noise, Gaussian):
+        return replace(noise, shared=False)
+    return replace(noise, components=replace(noise.components, shared=False))
+
+
+def _noise_is_clipped(part: Observation) -> bool:
+    """Whether many scattered sites lie at an extreme value, on which a region would collapse.
+
+    A flat background lies at one too, but not scattered.
+    """
+    values, known = part.values()
+    known = known.reshape(part.shape)
+    piled = np.isin(values[:, 0], clipping_limits(part)).reshape(part.shape) & known
+    outer = inner = 0
+    for here, there, _ in part.lattice().edges():
+        outer += np.count_nonzero((piled[here] != piled[there]) & known[here] & known[there])
+        inner += np.count_nonzero(piled[here] & piled[there])
+    return bool(piled.sum() > _MANY_CLIPPED * known.sum() and outer > _SCATTERED * inner)
 
 
 def _without_repeats(image: Observation) -> Observation:
