@@ -1,5 +1,6 @@
 """Three tissues in T1-weighted MRI of the brain."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -32,9 +33,30 @@ def brainweb(bench: Bench) -> Problem:
 def brain(bench: Bench) -> None:
     """The BrainWeb phantom at 2 mm, against tuned nipy and Atropos."""
     problem = brainweb(bench)
-    seconds = run_mrfield(bench, problem, max_error=0.087)
+    seconds = run_mrfield(bench, problem, max_error=0.082, max_ece=0.015)
     run_tuned_nipy(bench, problem, seconds, min_speedup=2)
     run_atropos(bench, problem, seconds, min_speedup=4)
+
+
+@case
+def brain_bias(bench: Bench) -> None:
+    """The phantom times smooth fields that run from 0.8 to 1.2 inside the brain."""
+    problem = brainweb(bench)
+    plain, _ = problem.scores(problem.default_call()())
+    x, y, z = np.meshgrid(*(np.linspace(0, 1, n) for n in problem.image.shape), indexing="ij")
+    fields = {
+        "ramp": y,
+        "dome": -((x - 0.4) ** 2) - (y - 0.5) ** 2 - (z - 0.6) ** 2,
+        "waves": np.sin(6 * x + 1) * np.cos(5 * y) + z,
+    }
+    for name, field in fields.items():
+        inside = field[problem.mask]
+        biased = replace(
+            problem, image=problem.image * (0.8 + 0.4 * (field - inside.min()) / np.ptp(inside))
+        )
+        error, _ = biased.scores(biased.default_call()())
+        bench.figure(f"{name}: error", error, "%")
+        bench.figure(f"{name}: points worse than with no bias", 100 * (error - plain), at_most=0.5)
 
 
 @case

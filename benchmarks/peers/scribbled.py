@@ -16,7 +16,7 @@ def random_walker(image: NDArray[Any], seeds: NDArray[Any], beta: float) -> NDAr
 
 
 def random_forest(image: NDArray[Any], seeds: NDArray[Any]) -> NDArray[Any]:
-    """Return the labels of 100 trees on intensity, edge and texture features at scales 0.5 to 16."""
+    """Return the labels of 100 trees on intensity, edge and texture features at six scales."""
     from skimage.feature import multiscale_basic_features
     from sklearn.ensemble import RandomForestClassifier
 

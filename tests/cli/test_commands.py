@@ -47,6 +47,30 @@ def test_a_shared_model_is_the_first_inputs_model(mrfield_command):
     assert np.all(io.read("again.png").data == 1)
 
 
+def test_segment_counts_classes_and_takes_seeds_and_an_atlas(mrfield_command):
+    assert mrfield_command("segment in.png -o counted.png").status == 0
+    assert np.mean(io.read("counted.png").data != TRUTH) < 0.03
+    seeds = np.zeros_like(IMAGE)
+    seeds[1, :9], seeds[20, 20:28] = 7, 3
+    io.write("seeds.png", seeds)
+    assert mrfield_command("segment in.png --seeds seeds.png -o seeded.png").status == 0
+    assert np.mean(io.read("seeded.png").data != np.where(TRUTH == 1, 7, 3)) < 0.03
+    np.save("atlas.npy", np.where(TRUTH[..., None] == [2, 1], 0.6, 0.4))
+    assert mrfield_command("segment in.png --atlas atlas.npy -o guided.png").status == 0
+    assert np.mean(io.read("guided.png").data != 3 - TRUTH) < 0.03
+
+
+def test_segment_forces_effects_and_writes_their_fields(mrfield_command):
+    done = mrfield_command(
+        "segment in.png -k 2 -o l.png --shading --partial-volume --no-mixture "
+        "--fractions f.npy --shading-field s.npy"
+    )
+    expected = mrfield.segment(IMAGE, 2, shading=True, partial_volume=True, mixture=False)
+    assert "Partial volume" in done.out
+    assert_array_equal(np.load("f.npy"), expected.fractions)
+    assert_array_equal(np.load("s.npy"), expected.shading)
+
+
 def test_transparent_pixels_are_outside_unless_filled(mrfield_command):
     alpha = np.full_like(IMAGE, 255)
     alpha[18:22, 22:26] = 0
@@ -68,7 +92,7 @@ def test_transparent_pixels_are_outside_unless_filled(mrfield_command):
         ("segment in.png -k 2 -o l.png --model in.png", 1, "in.png"),
         ("segment in.png -k 2 -o l.png --spacing wide", 2, "one number for each axis"),
         ("segment in.png -k two -o l.png", 2, "two"),
-        ("segment in.png -o l.png", 1, "--classes"),
+        ("segment in.png -o l.png --noise poisson --partial-volume", 1, "partial_volume"),
         ("segment in.png -k 2", 2, "--output"),
         ("simulate -o noisy.png", 1, "PNG cannot hold fractions"),
         ("simulate -o noisy.tif --shape 0 4", 1, "positive lengths"),

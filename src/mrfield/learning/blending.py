@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mrfield.learning.histogram import Histogram
 from mrfield.learning.sketch import Profile, interior
@@ -81,7 +82,7 @@ def _places(levels: Table, splits: Table, noise: float, values: Table) -> tuple[
     return (ends[1:] + ends[:-1]) / 2, np.diff(ends) + 1e-9 * noise
 
 
-def _deconvolved(blur: Mixture, histogram: Histogram, groups: Table) -> Table:
+def _deconvolved(blur: Mixture, histogram: Histogram, groups: NDArray[np.intp]) -> Table:
     """The share of the sites in each component of `blur`, by EM within fixed `groups`."""
     densities, stray, _ = blur.densities(histogram.values)
     mass = blur.weights[:, 0]

@@ -49,10 +49,9 @@ def choose_model(
     if model is None:
         model = _by_likelihood(image, survey, effects)
     if model.projection is not None and not image.guided:  # its first column is the mean channel
-        noise: Any = model.noise
-        order = class_order(noise, slice(1))
+        order = class_order(model.noise, slice(1))
         abundance = None if model.abundance is None else model.abundance[order]
-        model = replace(model, noise=noise.reordered(order), abundance=abundance)
+        model = replace(model, noise=model.noise.reordered(order), abundance=abundance)
     return model
 
 
@@ -61,9 +60,8 @@ def _peaks(image: Observation, survey: Survey, effects: Effects) -> int:
     count = count_by_peaks(survey.part)
     if effects.shading is False:
         return count
-    shaded, _ = _flattened(
-        image, max(count, 3) if count < 3 and len(image.shape) == 3 else count, survey, effects
-    )
+    # A field that is fitted beside too few classes would soak up the others.
+    shaded, _ = _flattened(image, max(count, len(image.shape)), survey, effects)
     return count_by_peaks(mosaic(shaded, _BLENDING_SITES)) if shaded.shading else count
 
 

@@ -31,7 +31,7 @@ class Smoother:
         degrees = [range(min(_DEGREE, (n - 1) // 2) + 1) for n in self.grid]
         self._terms = np.array(
             [
-                math.prod(x**p for x, p in zip(places, powers, strict=True)).reshape(-1)
+                np.ravel(math.prod(x**p for x, p in zip(places, powers, strict=True)))
                 for powers in itertools.product(*degrees)
                 if sum(powers) <= _DEGREE
             ]

@@ -15,7 +15,7 @@ from mrfield.learning.overview import Overview, fingerprint
 from mrfield.learning.smoothing import Smoothing
 from mrfield.model import Energy, LazyCost, Potts
 from mrfield.model.lattice import Window
-from mrfield.model.noise import Gaussian, Mixture, Noise
+from mrfield.model.noise import Gaussian, Mixture
 from mrfield.model.noise.base import Table
 from mrfield.model.observation import Observation
 from mrfield.model.shading import Shading
@@ -30,7 +30,7 @@ class Model:
     Attributes
     ----------
     noise
-        Each class's density, of the values that are left by the three steps below.
+        A `Noise`: each class's density of the values that are left by the three steps below.
     smoothing
         The Potts prior.
     projection, texture, shading
@@ -44,7 +44,7 @@ class Model:
         The classes' numbers if seeds named them; otherwise None, for 1 to K.
     """
 
-    noise: Noise
+    noise: Any
     smoothing: Smoothing
     projection: Table | None = None
     texture: Texture | None = None
@@ -64,9 +64,10 @@ class Model:
             raise ValueError(f"labels must be positive and rising, not {self.labels}")
         if self.projection is not None and self.projection.ndim != 2:
             raise ValueError("the projection must be a matrix")
+        if self.shading and np.shape(self.shading.levels) != (classes, channels):  # type: ignore[arg-type]
+            raise ValueError("the shading must hold the level of each class")
         given = [
             self.texture.outputs if self.texture else None,
-            len(self.shading.anchor) if self.shading else None,
             None if self.projection is None or self.texture else self.projection.shape[1],
         ]
         if any(count not in (None, channels) for count in given):

@@ -31,7 +31,7 @@ _MARGIN = 0.03  # nats a site by which a start with shading must beat a start wi
 
 @dataclass(frozen=True, eq=False)
 class Flattening:
-    """A shading, and on the overview: its field, the values without it, their classes and labels."""
+    """A shading and, on the overview, its field, the corrected values, classes and labels."""
 
     shading: Shading
     field: Table
@@ -82,8 +82,8 @@ class Flattener:
 
     def in_image(self, fit: Flattening) -> Shading:
         """The shading of `fit` on the whole image, with the classes that `refit` needs."""
-        classes = {"levels": fit.profile.levels, "spreads": fit.profile.spreads}
-        return replace(self._view.in_image(fit.shading), **classes)  # type: ignore[arg-type]
+        shading = self._view.in_image(fit.shading)
+        return replace(shading, levels=fit.profile.levels, spreads=fit.profile.spreads)
 
     def explained(self, fit: Flattening) -> float:
         """The share of the variance within classes that the field explains, beyond chance."""

@@ -15,7 +15,7 @@ def with_seeds(
     image: Observation, seeds: ArrayLike, numbers: NDArray[Any] | None = None
 ) -> tuple[Observation, NDArray[Any]]:
     """`image` with its seeds, and the label of each class: `numbers`, or the seeds' own values."""
-    marks = checks.real_array("seeds", np.ma.filled(seeds, 0))  # type: ignore[no-untyped-call]
+    marks = checks.real_array("seeds", np.ma.filled(seeds, 0))
     if marks.shape != image.shape:
         raise ValueError(f"the seeds have shape {marks.shape} but the image has {image.shape}")
     seeded = marks != 0 if image.mask is None else (marks != 0) & image.mask

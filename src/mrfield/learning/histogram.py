@@ -86,4 +86,5 @@ def _bin_numbers(values: Table, bins: int) -> NDArray[np.intp]:
     scale = (high - low) or np.ptp(values) or 1.0
     warped = np.arcsinh(np.clip((values - centre) / scale, -1e30, 1e30).astype(np.float32))
     warped -= warped.min()
-    return (warped * np.float32((bins - 1) / (warped.max() or 1)) + np.float32(0.5)).astype(np.intp)
+    places = warped * np.float32((bins - 1) / (warped.max() or 1)) + np.float32(0.5)
+    return np.asarray(places, np.intp)

@@ -50,9 +50,9 @@ class Overview:
 
     def in_image(self, shading: Shading) -> Shading:
         """A field of the overview, on the cells of the whole image."""
-        first, step = self._starts + shading.first * self._strides, shading.step * self._strides
-        place = {"first": tuple(first.tolist()), "step": tuple(step.tolist())}
-        return replace(shading, **place, fingerprint=fingerprint(self.whole))
+        first = tuple((self._starts + np.multiply(shading.first, self._strides)).tolist())
+        step = tuple(np.multiply(shading.step, self._strides).tolist())
+        return replace(shading, first=first, step=step, fingerprint=fingerprint(self.whole))
 
     def first_fields(self) -> list[Shading]:
         """Three guesses: no shading, the trend between edges, and the local mean."""

@@ -53,7 +53,7 @@ def _seeded(image: Observation, windows: list[Window]) -> list[Window]:
 
 
 def interleaved(image: Observation, stride: int, sites: int) -> Observation:
-    """About `sites` sites, in copies of `image` that each keep one cell in `stride` along each axis.
+    """About `sites` sites, in copies of `image` that keep one cell in `stride` along each axis.
 
     Noise that is correlated over fewer cells than `stride` is independent within each copy.
     """

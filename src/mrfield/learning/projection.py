@@ -24,7 +24,7 @@ def fewer_bands(part: Observation, classes: int | None) -> Table | None:
 
 
 def slowest(part: Observation, lag: int) -> Table:
-    """Combinations of the channels, as columns, by how little of their variance lies within `lag`."""
+    """Combinations of the channels, as columns, from those that change least over `lag`."""
     values, known = part.values()
     total = np.atleast_2d(np.cov(values[known][::3].T, bias=True))
     scale = np.sqrt(np.diag(total))

@@ -101,7 +101,7 @@ class Profile:
 
     @property
     def thickness(self) -> Table:
-        """For each pair of classes, from 1 if both have broad insides to 0 if one is mostly ramp."""
+        """For each pair of classes: 1 if both have broad insides, 0 if one is mostly ramp."""
         smaller = np.minimum.outer(self.sizes, self.sizes) + 1
         return np.asarray(np.interp(self.ramps / smaller, _THICK_TO_THIN, (1, 0)))
 
@@ -127,8 +127,8 @@ class Profile:
             np.sqrt(np.maximum(side**2 - self.grain[k] ** 2, 0) + common**2)
             for side, k in ((up, low), (down, high))
         )
-        lean = lean * _LEAN * self.thickness[low, high]
-        share = np.clip(0.5 + lean * (up / (up + down) - 0.5), _NEAREST_SPLIT, 1 - _NEAREST_SPLIT)
+        shift = lean * _LEAN * self.thickness[low, high] * (up / (up + down) - 0.5)
+        share = np.clip(0.5 + shift, _NEAREST_SPLIT, 1 - _NEAREST_SPLIT)
         return np.asarray(self.levels[low, 0] + share * np.diff(self.levels[order, 0]))
 
 

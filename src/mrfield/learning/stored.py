@@ -14,7 +14,17 @@ from mrfield.model.texture import Filters, Texture
 Whole = TypeVar("Whole")
 
 _FORMAT, _VERSION = "mrfield-model", 1
-_PARTS = (Gaussian, Mixture, Poisson, Rician, Gamma, Smoothing, Shading, Texture, Filters)
+_PARTS: tuple[type, ...] = (
+    Gaussian,
+    Mixture,
+    Poisson,
+    Rician,
+    Gamma,
+    Smoothing,
+    Shading,
+    Texture,
+    Filters,
+)
 _KINDS = {part.__name__.lower(): part for part in _PARTS}
 _PACKED = {"knots": "<f8", "first": "<f4", "second": "<f4"}  # thousands of numbers each
 _TUPLES = ("first", "step")
@@ -34,7 +44,10 @@ def decode(kind: type[Whole], data: Any) -> Whole:
             f"the model has format version {data.get('version')}; this mrfield reads {_VERSION}"
         )
     try:
-        return _built(kind, data)
+        model = _built(kind, data)
+        noise = model.noise  # type: ignore[attr-defined]
+        noise.cost(noise.means)  # which fails unless each covariance is positive definite
+        return model
     except KeyError as error:
         raise ValueError(f"the model is damaged: {error} is missing or unknown") from error
     except (AttributeError, IndexError, TypeError, ValueError) as error:
@@ -61,8 +74,9 @@ def _encoded(name: str, value: Any) -> Any:
     return np.asarray(value).tolist()
 
 
-def _built(kind: Any, data: dict[str, Any]) -> Any:
-    return kind(**{field.name: _decoded(field.name, data[field.name]) for field in fields(kind)})
+def _built(kind: type[Whole], data: dict[str, Any]) -> Whole:
+    parts = fields(kind)  # type: ignore[arg-type]
+    return kind(**{field.name: _decoded(field.name, data[field.name]) for field in parts})
 
 
 def _decoded(name: str, value: Any) -> Any:
@@ -71,7 +85,7 @@ def _decoded(name: str, value: Any) -> Any:
         and value is not None
     ):
         kind = _KINDS[value["kind"]]
-        expected = {"noise": _PARTS[:5], "components": [Gaussian]}.get(name) or [_KINDS[name]]
+        expected = {"noise": _PARTS[:5], "components": _PARTS[:1]}.get(name) or (_KINDS[name],)
         if kind not in expected:
             raise ValueError(f"its {name} is of the kind {value['kind']}")
         return _built(kind, value)

@@ -20,6 +20,7 @@ _SMOOTH, _VERY_SMOOTH = 1.45, 3.2  # how much a variogram rises from lag 1 to la
 _COHERENT = 3.2  # the least strength of smoothing that shows regions wider than the noise's grain
 _UNEXPLAINED = 4.0  # deviations from every class
 _MOST_THINNED = 7  # classes; a count that gets this far is only slicing up structure
+_FURTHER = 3  # strides to try, since the reach is only estimated
 _DUPLICATE = 0.5  # deviations
 
 
@@ -155,23 +156,27 @@ def _thinned(
     # Noise that reaches far is very smooth nearby. What is rough and reaches far is structure.
     if reach == 1 or (rise < _VERY_SMOOTH and reach > 1 + 1.4 * rise):
         return None
-    sample = Sample(interleaved(part, reach, scouting_sites(part)))
-    scout = (
-        fitter.scout(sample, classes)
-        if classes
-        else count_by_prediction(fitter, sample, most=_MOST_THINNED)
-    )
-    findings = scout.findings()
-    if len(scout.noise.means) == 1:  # smooth noise, unless it is fine regions of several classes
+    for stride in range(reach, reach + _FURTHER):
+        sample = Sample(interleaved(part, stride, scouting_sites(part)))
+        if classes is None:
+            scout = count_by_prediction(fitter, sample, most=_MOST_THINNED)
+        else:
+            scout = fitter.scout(sample, classes)
+        findings = scout.findings()
+        if findings.rough < symptoms.CORRELATED or findings.misshapen:
+            break
+    counted = len(scout.noise.means)
+    if findings.rough > (1 if findings.misshapen else 2) * symptoms.CORRELATED:
+        return None
+    if classes is None and (findings.blurred or counted == _MOST_THINNED):
+        return None
+    if counted == 1:  # smooth noise, unless it is fine regions of several classes
         plausible = not findings.misshapen
     else:
         search, score = replace(fitter.search, beta=None), scout.scorer()
         plausible = search.strength(search.best(score, search.first())) > _COHERENT
         score(fitter.search.first())
-    endless = classes is None and (findings.troubled or len(scout.noise.means) == _MOST_THINNED)
-    if plausible and not endless and findings.rough < 2 * symptoms.CORRELATED:
-        return Survey(fitter, part, scout, findings, reach, sharing)
-    return None
+    return Survey(fitter, part, scout, findings, stride, sharing) if plausible else None
 
 
 def _has_idle_class(scout: Trial[Any]) -> bool:

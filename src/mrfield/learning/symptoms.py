@@ -17,8 +17,8 @@ Labels = NDArray[np.uint8]
 CORRELATED = 0.025  # between neighbours' residuals
 BLURRED = 0.12  # of the step across a boundary
 
-_LONGEST_REACH = 8
-_LEVELLED = 1.3  # the rise of a variogram when its lag doubles
+_LONGEST_REACH = 10
+_LEVELLED = 0.4  # of a variogram's steepest slope
 _FAR_LAG = 8
 _SPIKE = 6.0  # deviations
 _PILE = 2.5  # times the count of the values next to it
@@ -46,14 +46,14 @@ def gridded(image: Observation) -> NDArray[np.float32]:
 
 
 def _typical_square(differences: NDArray[np.float32]) -> float:
-    """The variance that the smaller `differences` imply, which edges between classes hardly move."""
+    """The variance that the smaller `differences` imply, which edges hardly move."""
     squares = np.square(differences).reshape(-1)
-    squares = squares[:: len(squares) // 16384 * 2 + 1]
+    squares = squares[:: len(squares) // 65536 * 2 + 1]
     squares = squares[squares > 0]  # this drops NaN, and flat fills that hold no noise
     if len(squares) < 64:
         return math.nan
     kept = int(0.8 * len(squares))
-    return float(np.partition(squares, kept)[:kept].mean()) / 0.4377
+    return float(np.partition(squares, kept)[:kept].mean()) / 0.4377  # that of a unit Gaussian
 
 
 def _variogram(grid: NDArray[np.float32], lag: int) -> Table:
@@ -64,7 +64,7 @@ def _variogram(grid: NDArray[np.float32], lag: int) -> Table:
     return found
 
 
-def variogram_rise(grid: NDArray[np.float32], lag: int) -> float:
+def variogram_rise(grid: NDArray[np.float32], lag: int = 1) -> float:
     """The factor by which differences grow when `lag` doubles: 1 for independent noise."""
     ratios = _variogram(grid, 2 * lag) / _variogram(grid, lag)
     return float(np.nanmean(ratios)) if np.isfinite(ratios).any() else math.nan
@@ -73,14 +73,18 @@ def variogram_rise(grid: NDArray[np.float32], lag: int) -> float:
 def noise_reach(grid: NDArray[np.float32]) -> tuple[int, float]:
     """The lag at which smooth noise becomes independent, and the sites that share one draw of it.
 
-    Both are 1 for texture whose differences keep growing with the lag.
+    A variogram climbs steeply until there, and then slowly as it meets more edges. Both numbers
+    are 1 for texture, whose variogram keeps climbing.
     """
-    for lag in range(2, _LONGEST_REACH + 1):
-        if variogram_rise(grid, lag) < _LEVELLED:
-            sill = _variogram(grid, lag + 1)
-            correlations = [1 - _variogram(grid, near) / sill for near in range(1, lag + 1)]
-            lengths = 1 + 2 * np.nansum(np.maximum(correlations, 0), axis=0)
-            return lag + 1, float(lengths.prod())
+    levels = [_variogram(grid, 1), _variogram(grid, 2)]
+    for reach in range(2, _LONGEST_REACH + 1):
+        levels.append(_variogram(grid, reach + 1))
+        slopes = np.diff(levels, axis=0)
+        if np.nansum(slopes[-1]) < _LEVELLED * np.nansum(slopes, axis=1).max():
+            lags = np.arange(1, reach + 1)[:, None]
+            noise = np.array(levels[:reach]) - np.maximum(slopes[-1], 0) * lags
+            correlations = np.clip(1 - noise / np.maximum(noise[-1], 1e-30), 0, 1)
+            return reach, float((1 + 2 * np.nansum(correlations, axis=0)).prod())
     return 1, 1.0
 
 
@@ -169,7 +173,7 @@ def _correlation(scores: NDArray[np.float32], lag: int) -> float:
     for a, b in runs(scores, scores.ndim - 1, 2, lag):
         both = (a * b).reshape(-1, scores.shape[-1])
         products += [channel.sum() for channel in both.T]
-        count += np.count_nonzero(both[:, 0])
+        count += int(np.count_nonzero(both[:, 0]))
     return max(float(products.max() - 3 * math.sqrt(count)) / max(count, 1), 0.0)
 
 

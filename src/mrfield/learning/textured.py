@@ -56,6 +56,12 @@ class _Described:
         whole = stack(parallel_map(describe, windows, threads))
         return cls(whole, whole.data.reshape(-1, whole.channels).T, filters)
 
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        """True at the cells of the patches that hold data."""
+        assert self.image.missing is not None
+        return ~self.image.missing & self.image.lattice().inside
+
     def through(self, texture: Texture) -> Observation:
         """The patches as `texture` sees them."""
         data = texture.mapped(self.responses[: texture.first.shape[1] - 1])
@@ -71,7 +77,8 @@ def from_seeds(
     insists, and how far the classifier should be trusted against the smoothing.
     """
     described = _Described.of(image, _richest_in_seeds(image, classes), settings.threads)
-    seeds = np.where(described.image.missing, 0, described.image.seeds).astype(np.uint8)  # type: ignore[arg-type]
+    assert described.image.seeds is not None
+    seeds = described.image.seeds * described.known
     if not seeds.any():
         raise ValueError("every seed lies on missing data, so there is nothing to learn from")
     halves, examples = _halves(seeds, classes)
@@ -144,7 +151,7 @@ def _trained(
 ) -> Texture:
     filters, axes = replace(described.filters, patterns=patterns), len(seeds.shape)
     responses = described.responses[: filters.count(axes)]
-    typical = responses[:, np.flatnonzero(~np.ravel(described.image.missing))[::17]]  # type: ignore[arg-type]
+    typical = responses.take(np.flatnonzero(described.known)[::17], axis=1)
     centre, scale = typical.mean(axis=1), typical.std(axis=1) + np.float32(1e-6)
     scale[filters.means() :] /= _OTHER_WEIGHT
     sites = np.flatnonzero(seeds)
@@ -187,7 +194,7 @@ def without_seeds(image: Observation, classes: int | None, fitter: Fitter) -> Mo
     """Gaussian classes on the combinations of filters that are steadiest within regions."""
     settings, axes = fitter.settings, len(image.shape)
     described = _Described.of(image, representative(image, _SITES // 2), settings.threads)
-    centre = described.image.values()[0][~np.ravel(described.image.missing)].mean(axis=0)  # type: ignore[arg-type]
+    centre = described.image.data[described.known][::7].mean(axis=0, dtype=np.float64)
 
     def texture_of(directions: NDArray[np.float64]) -> Texture:
         first = np.column_stack([directions.T, -centre @ directions]).astype(np.float32)

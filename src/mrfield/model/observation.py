@@ -68,9 +68,9 @@ class Observation:
 
         data = channels_last(array)
         checks.fits_in_memory(data.nbytes, f"an image of shape {array.shape}")
-        missing = None
+        missing: Any = None
         if np.ma.is_masked(image):
-            missing = channels_last(np.ma.getmaskarray(image)).any(axis=-1)
+            missing = channels_last(np.ma.getmaskarray(np.asanyarray(image))).any(axis=-1)
         if nodata is not None:
             blank = (data == checks.any_number("nodata", nodata)).all(axis=-1)
             missing = blank if missing is None else missing | blank

@@ -53,10 +53,11 @@ class Shading:
             raise ValueError("the shading's knots, anchor and slope do not have the same channels")
         if len(self.first) != axes or min(self.step) <= 0:
             raise ValueError("the shading needs a first knot and a positive step along each axis")
-        if self.levels is not None and not (
-            self.levels.shape[1:] == channels
-            and np.shape(self.spreads) == self.levels.shape
-            and np.all(np.greater(self.spreads, 0))
+        levels, spreads = self.levels, self.spreads
+        if levels is not None and (
+            spreads is None
+            or not levels.shape == spreads.shape == (len(levels), *channels)
+            or spreads.min() <= 0
         ):
             raise ValueError("the shading needs a level and a positive spread for each class")
 

@@ -18,6 +18,7 @@ from mrfield.parallel import parallel_map
 Grid = NDArray[np.float32]
 
 SCORE_RANGE, SCORE_STEPS = 6.0, 255  # in nats, and in the bytes that hold them
+HALO, _VOLUME_HALO = 20, 18  # cells within which a site's responses depend on others
 
 _SCALES = (
     0.8,
@@ -51,8 +52,8 @@ class Filters:
             raise ValueError("the filters need a centre and a positive scale for each channel")
 
     def responses(self, image: Observation, window: Window) -> Grid:
-        """Every filter's response in `window`, shape (filters, cells). The local means come first."""
-        halo = 20 if len(image.shape) < 3 else 14
+        """The responses in `window`, shape (filters, cells). The local means come first."""
+        halo = HALO if len(image.shape) < 3 else _VOLUME_HALO
         outer = tuple(
             slice(max(s.start - halo, 0), min(s.stop + halo, n))
             for s, n in zip(window, image.shape, strict=True)
@@ -79,7 +80,7 @@ class Filters:
 
         values, known = image.values()
         scaled = np.where(known[:, None], np.clip((values - self.centre) / self.scale, -20, 20), 0)
-        channels = [np.float32(channel).reshape(image.shape) for channel in scaled.T]
+        channels = [channel.astype(np.float32).reshape(image.shape) for channel in scaled.T]
         if not known.all():  # holes take the mean of their surroundings
             present = known.reshape(image.shape)
             weight = blur(present.astype(np.float32), 3) + np.float32(1e-3)

@@ -180,7 +180,7 @@ def _guided(
         counts["classes is"] = checks.whole_number("classes", classes, 1, MOST_CLASSES)
     if model is not None:
         counts["the model has"] = model.classes
-    if hasattr(noise, "means"):
+    if noise is not None and hasattr(noise, "means"):
         counts["the noise model has"] = len(noise.means)
     if atlas is not None:
         image = with_atlas(image, atlas)

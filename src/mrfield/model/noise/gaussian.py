@@ -40,6 +40,8 @@ class Gaussian:
                 f"means of shape {shape} and covariances of shape {np.shape(self.covariances)} "
                 "are not (K, channels) and (K, channels, channels)"
             )
+        if not np.all(np.diagonal(self.covariances, axis1=1, axis2=2) > 0):
+            raise ValueError("every class needs a variance above zero")
 
     @classmethod
     def blank(cls, classes: int, values: Table, resolution: Table, *, shared: bool) -> Self:
@@ -54,7 +56,7 @@ class Gaussian:
 
     @property
     def parameters(self) -> int:
-        classes, channels = self.means.shape
+        classes, channels = map(int, self.means.shape)
         return classes * channels + (1 if self.shared else classes) * channels * (channels + 1) // 2
 
     @cached_property

@@ -83,7 +83,7 @@ class Mixture:
 
     @property
     def parameters(self) -> int:
-        return self.components.parameters + len(self.weights) - self.weights.shape[1]
+        return self.components.parameters + len(self.weights) - len(self.weights.T)
 
     @property
     def clipped(self) -> bool:
@@ -154,13 +154,18 @@ class Mixture:
             wild = float(np.log(self.span).sum()) - math.log(self.outliers)
         stray = np.full(len(values), wild)
         for side, limit in self._sides():
-            at_limit = side * values[:, 0] >= side * limit
+            at_limit = side * (values[:, 0] - limit) >= -self._hair
             cost[:, at_limit] = -self._tails(side, limit)[0][:, None]
             # Dead and saturated sensors put many of their outliers at the limits.
             stray[at_limit] = -math.log(self.outliers / 2) if self.outliers else math.inf
         least = np.minimum(cost.min(axis=0), stray)
         densities = np.exp(np.maximum(least - cost, -600))
         return densities, np.exp(least - stray) + _TINY, least
+
+    @property
+    def _hair(self) -> float:
+        """How near to a limit counts as on it, since a histogram's bin may hold a little more."""
+        return 0.01 * float(np.median(self.components.deviations))
 
     def _sides(self) -> list[tuple[int, float]]:
         sides = zip((-1, 1), self.limits, strict=True)
@@ -180,7 +185,7 @@ class Mixture:
     def _unclipped(self, values: Table, weights: Table) -> tuple[Table, Table]:
         """Each component's clipped values, replaced by two with the moments that it expects."""
         for side, limit in self._sides():
-            at_limit = side * values[:, 0] == side * limit
+            at_limit = np.abs(values[:, 0] - limit) <= self._hair
             _, mean, spread = self._tails(side, limit)
             halves = np.diag(weights[at_limit].sum(axis=0) / 2)
             guesses = np.concatenate([mean - spread, mean + spread])[:, None]
