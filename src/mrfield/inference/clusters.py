@@ -8,6 +8,7 @@ under a strong prior. A region that the data do pin down never changes, and the 
 import numpy as np
 from numpy.typing import NDArray
 
+from mrfield import checks
 from mrfield.inference.chain import Chain
 from mrfield.inference.grid import Grid, is_potts
 from mrfield.inference.layout import evenly_spread
@@ -46,6 +47,10 @@ class ClusterMoves:
 
     def __init__(self, chain: Chain) -> None:
         lattice, self._chain = chain.lattice, chain
+        needed = lattice.size * (24 * chain.classes + 12 * len(lattice.directions) + 20)
+        checks.fits_in_memory(
+            needed, f"cluster moves on shape {lattice.shape} (try method='gibbs')"
+        )
         beta = min(float(np.ptp(chain.prior.matrix(chain.classes))), 1e30)
         self._grid, self._moves, self._moving = Grid(lattice), 0, 0.0
         self._chances = -np.expm1(np.float32(-beta) * self._grid.weights())

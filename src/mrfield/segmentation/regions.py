@@ -130,8 +130,8 @@ def _noise_is_clipped(part: Observation) -> bool:
     piled = np.isin(values[:, 0], clipping_limits(part)).reshape(part.shape) & known
     outer = inner = 0
     for here, there, _ in part.lattice().edges():
-        outer += np.count_nonzero((piled[here] != piled[there]) & known[here] & known[there])
-        inner += np.count_nonzero(piled[here] & piled[there])
+        outer += int(((piled[here] != piled[there]) & known[here] & known[there]).sum())
+        inner += int((piled[here] & piled[there]).sum())
     return bool(piled.sum() > _MANY_CLIPPED * known.sum() and outer > _SCATTERED * inner)
 
 
