@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, map_coordinates, zoom
 
+import mrfield
+
 Grid = NDArray[np.float64]
 
 
@@ -70,3 +72,14 @@ def large_scene(side: int) -> Grid:
     depth[side // 3 : 2 * side // 3, side // 3 : 2 * side // 3] = np.nan
     depth[zoom(rng.random((side // 32, side // 32)), 32, order=0) < 0.05] = np.nan
     return depth
+
+
+def rmse(values: Grid, truth: Grid) -> float:
+    """Return the root mean square error where the truth is known."""
+    return float(np.sqrt(np.mean((values - truth)[np.isfinite(truth)] ** 2)))
+
+
+def coverage(surface: mrfield.Surface, truth: Grid) -> float:
+    """Return the share of known pixels whose 90% interval holds the truth."""
+    low, high = surface.interval(0.9)
+    return float(np.mean(((low <= truth) & (truth <= high))[np.isfinite(truth)]))

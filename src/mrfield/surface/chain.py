@@ -61,7 +61,7 @@ class SurfaceChain:
         settings: Settings,
         relief: Relief | None = None,
     ) -> None:
-        self._samples, self._model = samples, model
+        self._samples, self.model = samples, model
         self._device = device = Cuda() if settings.device == "cuda" else Cpu(settings.threads)
         self._planes = planes = Planes(samples.shape)
         kinds = 3 if model.lines == "creases" else 1 + bool(model.lines != "none" or model.outliers)
@@ -90,13 +90,12 @@ class SurfaceChain:
         self.restart(settings.seed)
 
     def _lines_of(self, start: State) -> NDArray[np.uint8]:
-        joined, model = self._samples.joined(), self._model
+        joined, model = self._samples.joined(), self.model
         lines = np.full((3, *self._samples.shape), ABSENT, np.uint8)
         np.copyto(lines[:2], start.steps * np.uint8(STEP * (model.lines != "none")), where=joined)
         if model.outliers:
             # A site with no neighbour would have nothing left to hold it.
-            held = joined.any(axis=0) | np.roll(joined[0], 1, 0) | np.roll(joined[1], 1, 1)
-            doubted = held & (self._samples.weight > 0)
+            doubted = (self._samples.degrees() > 0) & (self._samples.weight > 0)
             np.copyto(lines[2], start.outliers * np.uint8(OUTLIER), where=doubted)
         return lines
 
@@ -108,8 +107,8 @@ class SurfaceChain:
 
     def run(self, schedule: Schedule) -> None:
         """Make the sweeps of a schedule."""
-        laws = tables.laws(self._model, self._samples, schedule, self.recorded)
-        turns = tables.turns(self._model, self._seed, self._age, schedule.sweeps)
+        laws = tables.laws(self.model, self._samples, schedule, self.recorded)
+        turns = tables.turns(self.model, self._seed, self._age, schedule)
         for part in chunks(schedule.sweeps, max(_UPDATES_PER_CALL // self._planes.cells, 8)):
             now = self._sheet._replace(
                 laws=self._device.upload(laws[part].reshape(-1)),

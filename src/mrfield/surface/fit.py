@@ -9,7 +9,7 @@ import numpy as np
 from mrfield.inference.settings import Settings
 from mrfield.progress import Progress
 from mrfield.surface import pyramid
-from mrfield.surface.model import SurfaceModel
+from mrfield.surface.model import ROLLING_BETA, SurfaceModel
 from mrfield.surface.relief import FINEST
 from mrfield.surface.samples import Samples
 from mrfield.surface.sketch import FEWEST_TO_DOUBT, Sketch, sketch
@@ -24,8 +24,8 @@ _MOST_ROUNDS = 5
 _RARE_OUTLIERS = 1e-7
 _USUAL_STEP_SHARE = 0.02
 _USUAL_RANGE, _GREATEST_RANGE = 10.0, 200.0  # of steps over noise
-_PLAIN_STEP = 6.0  # times the scatter
-_ROLLING_BETA = 4.0
+_VISIBLE = 0.3  # of the noise: roughness above this is no accident of the survey
+_SHARP_FOLD, _PLAIN_FOLD = 10.0, 3.0  # times the bending, and the scatter
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,11 @@ class Given:
 def fit_surface(samples: Samples, drawn: Sketch, given: Given, settings: Settings) -> SurfaceModel:
     """The model for these samples, in working units."""
     settings.report(Progress("Fitting", 0.0))
-    found = survey(
-        samples.without(drawn.state.outliers), drawn.near_steps(), given.plate, given.noise
-    )
+    trusted, near_steps = samples.without(drawn.state.outliers), drawn.near_steps()
+    found = survey(trusted, near_steps, True, given.noise)
+    if not given.plate:  # left to itself, a membrane on a slope would see no noise
+        found = survey(trusted, near_steps, False, found.smooth.noise)
+    del trusted, near_steps
     guesses = guess(found, drawn, given, samples)
     halvings = max(math.ceil(math.log2(samples.spacing / _WIDEST_SPACING)), 0)
     for _ in range(halvings):
@@ -123,11 +125,17 @@ def guess(found: Survey, drawn: Sketch, given: Given, samples: Samples) -> list[
         ).softened(1, 1)
 
     pieces = model(found.smooth, habit.beta + habit.thrift * rarity, habit.step, 1.0)
-    rolling = model(found.whole, _ROLLING_BETA, 2.0, 0.25)
-    # On rough ground, jumps just beyond the scatter are its tail and no sign of steps.
-    rough = math.hypot(found.smooth.roughness, found.smooth.bending) > found.smooth.noise
-    rolls = given.lines == "none" or (rough and drawn.step < _PLAIN_STEP * drawn.scatter)
-    return [rolling, pieces] if rolls else [pieces, rolling]
+    rolling = model(found.whole, ROLLING_BETA, 2.0, 0.25)
+    fold, readings = drawn.fold(), [pieces]
+    if fold > _SHARP_FOLD * (pieces.bending or math.inf):
+        plain = fold * samples.spacing > _PLAIN_FOLD * drawn.scatter
+        readings.insert(
+            0 if plain else 1, replace(pieces, fold=fold, step=max(pieces.step, 2 * fold))
+        )
+    rough = math.hypot(found.smooth.roughness, found.smooth.bending) > _VISIBLE * found.smooth.noise
+    exact = drawn.step < _GREATEST_RANGE * FINEST
+    rolls = given.lines == "none" or exact or (rough and not drawn.has_plain_steps)
+    return [rolling, *readings] if rolls else [*readings, rolling]
 
 
 def _changes(given: Given, guided: bool) -> list[Change]:
@@ -137,6 +145,8 @@ def _changes(given: Given, guided: bool) -> list[Change]:
     if given.beta is None and given.lines != "none":
         changes += [lambda m: replace(m, beta=1.5 * m.beta + 0.3)]
         changes += [lambda m: replace(m, beta=(m.beta - 0.2) / 1.5)]
+    if given.lines != "none":
+        changes += [lambda m: replace(m, step=0.4 * m.step).softened(1.3, 1)]
     if guided:
         changes += [lambda m: replace(m, guidance=0.4 * m.guidance)]
     return changes

@@ -8,6 +8,7 @@ from mrfield import checks
 from mrfield.storage import Stored
 
 LINES = ("none", "steps", "creases")  # each has one kind of line more than the one before
+ROLLING_BETA = 4.0
 _LEAST_ROUGHNESS = 0.6  # of the bending; a stiffer tie of heights to slopes only slows mixing
 _LEAST_STEP = 4.0  # times the roughness
 _MOST_CORNER = 7.5  # nats; four must add up within a signed byte
@@ -37,6 +38,8 @@ class SurfaceModel(Stored):
         The share of samples that say nothing about the surface.
     guidance
         How far a guide is trusted: 1 as usual, and 0 not at all.
+    fold
+        The least standard deviation of the change in slope across a step or a crease.
     """
 
     FORMAT = "mrfield surface model"
@@ -50,6 +53,7 @@ class SurfaceModel(Stored):
     lines: str = "steps"
     outliers: float = 0.0
     guidance: float = 1.0
+    fold: float = 0.0
 
     def __post_init__(self) -> None:
         for name in ("noise", "roughness", "step"):
@@ -57,6 +61,7 @@ class SurfaceModel(Stored):
         if self.bending is not None:
             checks.real_number("bending", self.bending)
         checks.real_number("guidance", self.guidance, zero=True)
+        checks.real_number("fold", self.fold, zero=True)
         checks.choice("lines", self.lines, LINES)
         if not math.isfinite(checks.any_number("beta", self.beta)):
             raise ValueError(f"beta must be finite, not {self.beta}")
@@ -77,6 +82,11 @@ class SurfaceModel(Stored):
         looseness = 1 + 2 * math.exp(-2 * max(self.beta, 0))  # cheap lines let the surface flutter
         return _LEAST_STEP * looseness * math.hypot(self.roughness, self.bending or 0)
 
+    @property
+    def rolls(self) -> bool:
+        """Whether lines are so dear that only the samples on both sides of a cliff can pay."""
+        return self.lines == "none" or self.beta >= ROLLING_BETA
+
     def scaled(self, factor: float, confidence: float = 1.0) -> Self:
         """The model of data multiplied by `factor`, with confidences multiplied by `confidence`."""
         return replace(
@@ -85,6 +95,7 @@ class SurfaceModel(Stored):
             roughness=self.roughness * factor,
             bending=self.bending and self.bending * factor,
             step=self.step * factor,
+            fold=self.fold * factor,
         )
 
     def softened(self, roughness: float, bending: float) -> Self:
@@ -97,7 +108,8 @@ class SurfaceModel(Stored):
 
     def coarser(self) -> Self:
         """The same surface on cells twice as wide. A membrane looks alike at every scale."""
-        return self.softened(1, 2)
+        lines = "none" if self.rolls else self.lines
+        return replace(self.softened(1, 2), fold=2 * self.fold, lines=lines, outliers=0.0)
 
     def __str__(self) -> str:
         lengths = {"noise": self.noise, "roughness": self.roughness, "bending": self.bending}

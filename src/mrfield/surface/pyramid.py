@@ -10,15 +10,18 @@ from mrfield.surface.samples import Flags, Floats, Samples
 from mrfield.surface.sketch import SURE_JUMP, Sketch
 
 _HOLE = 12  # cells from the nearest sample
+_SMOOTH_HOLE = 3.0  # distances between samples
 _QUARTERS = ((0, 0), (0, 1), (1, 0), (1, 1))
 
 
-def holes(drawn: Sketch) -> Flags | None:
+def holes(samples: Samples, drawn: Sketch, rolls: bool) -> Flags | None:
     """The cells of large holes, all but their rims, or None if there are none."""
-    deep = drawn.distance >= _HOLE
+    # A rolling surface must not keep the false cliffs where the sketch's planes meet.
+    depth = min(round(_SMOOTH_HOLE * samples.spacing), _HOLE) if rolls else _HOLE
+    deep = drawn.distance >= depth
     if not deep.any():
         return None
-    found: Flags = ndimage.maximum_filter(deep, 2 * _HOLE + 1) & (drawn.distance > 1)
+    found: Flags = ndimage.maximum_filter(deep, 2 * depth + 1) & (drawn.distance > 1)
     return found
 
 

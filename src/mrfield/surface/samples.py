@@ -83,6 +83,11 @@ class Samples:
         """The same samples without the parts of the mask that hold none."""
         return replace(self, inside=_reached(self.inside, self.weight))
 
+    def degrees(self) -> NDArray[np.uint8]:
+        """How many neighbours each site has."""
+        down, across = self.joined().view(np.uint8)
+        return np.asarray(down + across + np.roll(down, 1, 0) + np.roll(across, 1, 1))
+
     def joined(self) -> Flags:
         """Whether each cell and the next along each axis are both sites, shape (2, *shape)."""
         return pairs(self.inside, np.logical_and)
@@ -145,7 +150,7 @@ def prepare(
     inside, weight, data = inside[box], weight[box], image.data.reshape(*shape, -1)[box]
     places = np.flatnonzero(weight)
     some = np.unravel_index(places[:: 1 + len(places) // _SURVEYED], weight.shape)
-    typical = float(np.median(weight[some]))
+    typical = float(np.quantile(weight[some], 0.75, method="higher"))
     np.clip(weight / typical, 1 / _WEIGHT_RANGE, _WEIGHT_RANGE, out=weight, where=weight > 0)
     offset, unit = _units(data[some].astype(np.float64), data, weight)
     values = np.zeros((image.channels, *weight.shape), np.float32)

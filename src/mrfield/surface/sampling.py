@@ -25,7 +25,7 @@ _FINE_ERROR, _CHEAP_UPDATES = 0.12, 1 << 27
 _BURN_IN = 0.2  # of a chain
 _LEAST_SOFTNESS, _SCATTER_SOFTNESS = 1.5, 0.2
 _CALM_SWEEPS, _COARSE_SWEEPS = 100, 300
-_TRACING_SWEEPS = 50
+_SMOOTHING_SWEEPS, _TRACING_SWEEPS = 3, 50
 _COOLING_SWEEPS, _COLDEST = 400, 0.02
 _WATCHED = 1 << 15  # sites on which the Monte Carlo error is measured
 _SWEEPS_PER_DRAW = 2
@@ -55,7 +55,10 @@ class Launch:
     def burn_in(self, sweeps: int, shake: float = 1.0) -> None:
         """Stiffen the surface by degrees, and then let it settle."""
         left = np.clip(1 - np.arange(sweeps) / (0.7 * sweeps + 1), 0, 1)
-        self.chain.run(Schedule(sweeps, softness=self.softness**left, shake=shake))
+        # The start's noise seeds faint steps, but also patches of folds, which would never heal.
+        first = min(_SMOOTHING_SWEEPS, sweeps) if self.chain.model.fold else 0
+        self.chain.run(Schedule(first, self.softness, shake=shake, smoothing=True))
+        self.chain.run(Schedule(sweeps - first, self.softness ** left[first:], shake=shake))
 
     def run_pair(self, seed: int, sweeps: int, watch: Watcher | None = None) -> None:
         """Record two chains with opposite noise. Where lines agree, their errors cancel."""
@@ -84,13 +87,14 @@ def launch(
     sites = np.flatnonzero(samples.inside)
     watched = sites[:: 1 + 2 * (len(sites) // (2 * _WATCHED))].copy()
     del sites
-    chain = SurfaceChain(samples, model, drawn.state, settings, drawn.relief)
+    relief = None if model.lines == "none" else drawn.relief  # which leaves one plain Gaussian
+    chain = SurfaceChain(samples, model, drawn.state, settings, relief)
     return Launch(chain, softness, watched, samples.sparse, hole_variance)
 
 
 def trace(samples: Samples, model: SurfaceModel, drawn: Sketch, settings: Settings) -> Samples:
     """Sparse samples that have no guide, with their own contours as one."""
-    if not samples.sparse or samples.contrast is not None or model.lines == "none":
+    if not samples.sparse or samples.contrast is not None or model.rolls:
         return samples
     started = launch(samples, model, drawn, settings)
     started.run_pair(settings.seed >> 1, _TRACING_SWEEPS)
@@ -103,7 +107,7 @@ def bridge(
     samples: Samples, model: SurfaceModel, drawn: Sketch, settings: Settings, variance: bool
 ) -> tuple[Sketch, Floats | None]:
     """The sketch with its large holes filled from coarser grids, and the variance in them."""
-    holes = pyramid.holes(drawn)
+    holes = pyramid.holes(samples, drawn, model.rolls)
     if holes is None:
         return drawn, None
     facets, coarse_variance = _solve_coarse(
@@ -127,7 +131,7 @@ def _depth_in(holes: Flags, drawn: Sketch) -> Floats:
 def _solve_coarse(
     samples: Samples, finer: SurfaceModel, settings: Settings, variance: bool
 ) -> tuple[Floats, Floats | None]:
-    model = replace(finer.coarser(), outliers=0.0)
+    model = finer.coarser()
     drawn = sketch(samples, model.bending is not None, doubt=False)
     drawn, hole_variance = bridge(samples, model, drawn, settings, variance)
     started = launch(samples, model, drawn, settings, hole_variance)

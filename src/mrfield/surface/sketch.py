@@ -7,18 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from mrfield.kernels.surface.nearest import Owners, count_agreement, spread_owners, sum_slopes
+from mrfield.kernels.surface.nearest import Owners, count_agreement, spread_owners
 from mrfield.surface.chain import State
 from mrfield.surface.relief import FINEST, GRADES_PER_E, Relief
-from mrfield.surface.samples import Flags, Floats, Samples, block_sums, pairs, row_chunks
+from mrfield.surface.samples import Flags, Floats, Samples, pairs, row_chunks
+from mrfield.surface.slopes import local_slopes
 
 _GUIDE_TOLL = 60.0  # cells that half an edge of the guide is worth
 _START_JUMP, SURE_JUMP = 2.7, 4.0  # times the scatter
+_WEAK = 0.1
+_FEWEST_STEPS = 5e-4  # share of the lines
 _GROSS = 3.0  # times the height of steps
-_LEAST_AGREEMENT = 0.3  # of a sample's border, where outliers are common
+_COMMON, _LEAST_AGREEMENT = 0.01, 0.3  # outliers above this share come in pairs too
 _NATURAL_LONERS = 1.5  # times the squared share of broken borders
-_SLOPE_WINDOW, _SLOPE_DOUBT = 5, 3.0
-_NORMAL_QUARTILE = 1.15  # three quarters of normal magnitudes are below this
+_PLAIN_STEP = 6.0  # times the scatter
+_SHARES, _NORMAL_QUANTILES = (0.75, 0.4), (1.15, 0.524)  # of the magnitudes of normal draws
+_SPOILT = 5.0  # the ratio of the two estimates at which outliers must have reached the first
 FEWEST_TO_DOUBT = 12  # samples
 
 
@@ -43,6 +47,17 @@ class Sketch:
     step: float
     step_share: float
 
+    @property
+    def has_plain_steps(self) -> bool:
+        """Whether the jumps stand clear of the scatter, and are not just its tail."""
+        return self.step > _PLAIN_STEP * self.scatter and self.step_share > _FEWEST_STEPS
+
+    def fold(self) -> float:
+        """How much the slopes change where they change most."""
+        slopes = self.state.facets[:, 1:, ::2, ::2]
+        changes = ndimage.morphological_gradient(slopes, (1, 1, 5, 5)).max(axis=(0, 1))
+        return float(np.quantile(changes, 0.99)) / 2
+
     def near_steps(self) -> Flags:
         """The cells within a few of a sure step."""
         return self.relief.jump > GRADES_PER_E * math.log(SURE_JUMP * self.scatter / FINEST)
@@ -56,6 +71,7 @@ class Sketch:
 
 def sketch(samples: Samples, plate: bool, doubt: bool = True) -> Sketch:
     """Sketch a surface, leaving out the samples that look like outliers if `doubt` allows."""
+    samples = _without_weak(samples)
     first, owners = _plain_sketch(samples, plate)
     known = samples.weight > 0
     if not doubt or np.count_nonzero(known) < FEWEST_TO_DOUBT:
@@ -68,10 +84,13 @@ def sketch(samples: Samples, plate: bool, doubt: bool = True) -> Sketch:
     # Thin things and corners leave some samples alone too, the more so where breaks are many.
     share = np.count_nonzero(loners) / np.count_nonzero(known)
     if share > _NATURAL_LONERS * (rest.step_share * samples.spacing) ** 2:
-        outliers = known & (agreement < _LEAST_AGREEMENT * (share > 0.01)) | loners
+        outliers = loners
+        if share > _COMMON:
+            agreement = _agreement(first, owners, samples, SURE_JUMP * rest.scatter)
+            outliers = loners | known & (agreement < _LEAST_AGREEMENT)
     else:
         outliers = known & (_agreement(first, owners, samples, _GROSS * rest.step) == 0)
-    if not outliers.any():
+    if not 0 < np.count_nonzero(outliers) < np.count_nonzero(known):
         return first
     if (outliers != loners).any():
         del first, rest, owners
@@ -90,13 +109,25 @@ def mismatch(facets: Floats, samples: Samples) -> Floats:
     return np.sqrt(total, out=total)
 
 
+def _without_weak(samples: Samples) -> Samples:
+    """Leave out the samples that have a far more confident one beside them."""
+    if (
+        np.min(samples.weight, where=samples.weight > 0, initial=np.inf)
+        >= _WEAK * samples.weight.max()
+    ):
+        return samples
+    best = ndimage.maximum_filter(samples.weight, 2 * round(samples.spacing) + 1)
+    strong = samples.without(samples.weight < _WEAK * best)
+    return samples.without((strong.weight == 0) & strong.reached().inside)
+
+
 def _plain_sketch(samples: Samples, plate: bool) -> tuple[Sketch, Owners]:
     owners = _owners(samples)
     facets = np.zeros((samples.channels, 3, *samples.shape), np.float32)
     distance = np.zeros(samples.shape, np.uint8)
     for planes, values in zip(facets, samples.values, strict=True):
         if plate:
-            planes[1:] = _slopes(values, owners, samples)
+            planes[1:] = local_slopes(values, owners, samples)
     for rows in row_chunks(samples.shape):
         row, column = owners[:, rows]
         down = np.arange(rows.start, rows.stop, dtype=np.int32)[:, None] - row
@@ -118,7 +149,9 @@ def _plain_sketch(samples: Samples, plate: bool) -> tuple[Sketch, Owners]:
 def _sizes(gaps: Floats) -> tuple[float, float, int]:
     """The scatter of mismatches, and the height and the number of the steps among them."""
     some = gaps[:: 1 + len(gaps) // (1 << 16)] if len(gaps) else np.zeros(1)
-    scatter = max(float(np.quantile(some, 0.75)) / _NORMAL_QUARTILE, FINEST)
+    upper, lower = np.quantile(some, _SHARES) / _NORMAL_QUANTILES
+    # In rounded data most mismatches are zero, and only the upper quantile sees the stairs.
+    scatter = max(float(2 * lower if upper > _SPOILT * lower > FINEST else upper), FINEST)
     jumps = gaps[gaps > SURE_JUMP * scatter].astype(np.float64)
     if not len(jumps):
         return scatter, SURE_JUMP * scatter, 0
@@ -139,38 +172,6 @@ def _owners(samples: Samples) -> Owners:
     while spread_owners(owners, costs, contrast, tolls, samples.aspect):
         pass
     return owners
-
-
-def _slopes(values: Floats, owners: Owners, samples: Samples) -> Floats:
-    """The rise per cell along each axis: a local median, which ignores steps and outliers."""
-    sums = np.zeros((*samples.shape, 5), np.float32)
-    sum_slopes(values, owners, sums)
-    slopes = np.empty((2, *samples.shape), np.float32)
-    for rows in row_chunks(samples.shape):
-        tall, both, wide, down, across = np.moveaxis(sums[tuple(owners[:, rows])], -1, 0)
-        ridge = np.float32(1e-5) * (tall + wide) + np.float32(1e-15)
-        tall, wide = tall + ridge, wide + ridge
-        slopes[:, rows] = wide * down - both * across, tall * across - both * down
-        slopes[:, rows] /= tall * wide - both * both
-    del sums
-    side = int(np.clip(round(samples.spacing), 3, 16))
-    for plane in slopes:
-        plane *= samples.inside
-        blocks, sites = block_sums(plane, side), block_sums(samples.inside, side)
-        blocks /= np.maximum(sites, 1)
-        if not sites.all():
-            nearest = ndimage.distance_transform_edt(sites == 0, None, False, True)
-            blocks = blocks[tuple(nearest)]
-        blocks = _settled(blocks, block_sums(samples.weight > 0, side) > 0)
-        plane[:] = blocks.repeat(side, 0).repeat(side, 1)[: plane.shape[0], : plane.shape[1]]
-    return slopes
-
-
-def _settled(slopes: Floats, sampled: Flags) -> Floats:
-    """Local medians, shrunk to zero where they may be noise: a chain forgets a false tilt slowly."""
-    medians: Floats = ndimage.median_filter(slopes, _SLOPE_WINDOW, mode="nearest")
-    doubt = _SLOPE_DOUBT * np.median(np.abs(slopes - medians)[sampled]) + np.float32(1e-12)
-    return medians * (1 - np.square(doubt / np.maximum(np.abs(medians), doubt)))
 
 
 def _agreement(first: Sketch, owners: Owners, samples: Samples, limit: float) -> Floats:

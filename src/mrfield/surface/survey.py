@@ -24,6 +24,7 @@ _MOST_SAMPLES, _TILE = 30_000, 32
 _LATTICE_OFFSET = 1.6169  # a lattice membrane's variogram is (log r + this) / (2 pi)
 _MISFIT = 2.5  # a group whose mean square is this many times the expected one holds a break
 _FEWEST_CLEAN = 0.05  # share of groups away from steps, below which all are used
+_LEAST_WEIGHT = 0.2  # of a typical sample's; the noise of poorer ones would swamp their groups
 _ROUNDS = 12
 
 
@@ -82,8 +83,9 @@ def _shrunk(lengths: Lengths, basis: Table) -> Lengths:
 
 
 def _some_places(samples: Samples, rng: np.random.Generator) -> tuple[NDArray[np.intp], ...]:
-    """The rows and columns of all samples, or of those in random tiles if there are very many."""
-    known = samples.weight > 0
+    """The rows and columns of the good samples, or of those in random tiles if there are very many."""
+    known = samples.weight > _LEAST_WEIGHT
+    known = known if known.any() else samples.weight > 0
     share = _MOST_SAMPLES / np.count_nonzero(known)
     if share < 1:
         height, width = samples.shape

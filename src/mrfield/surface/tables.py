@@ -15,10 +15,12 @@ from mrfield.surface.samples import SPAN, Floats, Samples, pairs, row_chunks
 
 Column = float | NDArray[np.float64]
 
+FREE_SLOPE = 100 * SPAN  # a prior on slopes that only keeps lone sites proper
 _STEP_BENDING = 0.008  # slopes change across a step by this share of its height, at least
 _CREASE_BENDING = 10.0  # times the bending, at least
 _CREASE_ROUGHNESS = 0.5  # of a crease's bending, since it may lie anywhere between two sites
-_CREASE_COST, _CREASE_CORNERS = 0.5, (1.5, 0.0, 0.0, 0.0)
+_STEP_SURCHARGE = 1.5  # where a crease would do
+_CREASE_CORNERS = (1.5, 0.0, 0.75, 1.5)
 _MEMORY = -0.94
 _JUMPS, _DOUBTS = 0.45, 0.06  # shares of the moves
 _ODDS_BY_SIZE = (0, 3, 1, 0.5, 0)  # of a move of one, two or three lines
@@ -46,6 +48,8 @@ class Schedule:
         The temperature.
     shake
         Multiplies the noise of heights and slopes: -1 mirrors a chain, and 0 makes it calm.
+    smoothing
+        Hold the lines and draw without over-relaxation, which would keep a start's noise ringing.
     """
 
     sweeps: int
@@ -53,12 +57,13 @@ class Schedule:
     heat: Column = 1.0
     shake: Column = 1.0
     record: bool = False
+    smoothing: bool = False
 
 
 def spreads(model: SurfaceModel, softness: Column = 1.0) -> tuple[list[Column], list[Column]]:
     """How much the height and the slopes change across each kind of line."""
     rough, bent = model.roughness * softness, (model.bending or 1.0) * softness
-    across = np.maximum(bent, _STEP_BENDING * model.step)
+    across = np.maximum(bent, max(model.fold, _STEP_BENDING * model.step))
     creased = np.maximum(_CREASE_BENDING * bent, across)
     if model.lines == "creases":
         across = creased
@@ -74,22 +79,27 @@ def laws(model: SurfaceModel, samples: Samples, schedule: Schedule, recorded: in
         for axis, spacing in enumerate(samples.aspect):
             table[:, sheet.HEIGHT + 3 * axis + kind] = (heights[kind] * spacing) ** -2
             table[:, sheet.BEND + 3 * axis + kind] = (slopes[kind] * spacing) ** -2
-        # There are two lines to a site, so each pays for half the freedom that a loose site gains.
-        freedom = np.log(heights[kind] / heights[NONE]) / 2
-        if model.bending is not None:
-            freedom = freedom + np.log(slopes[kind] / slopes[NONE])
-        cost = (0, _CREASE_COST, model.beta)[kind]
-        table[:, sheet.COST + kind] = cost + samples.channels * freedom
+        table[:, sheet.COST + kind] = line_cost(model, kind, samples.channels, schedule.softness)
     table[:, sheet.HALF_STEP : sheet.HALF_STEP + 2] = np.divide(samples.aspect, 2)
-    table[:, sheet.NOISE], table[:, sheet.SLOPE] = model.noise**-2, SPAN**-2
+    table[:, sheet.NOISE], table[:, sheet.SLOPE] = model.noise**-2, FREE_SLOPE**-2
     table[:, sheet.OUTLIER_COST] = outlier_cost(model, samples.channels)
     table[:, sheet.LEAST_JUMP] = samples.channels * model.least_break**2
     table[:, sheet.HEAT] = schedule.heat
     table[:, sheet.SHAKE] = np.sqrt(schedule.heat) * schedule.shake
-    table[:, sheet.MEMORY] = _MEMORY
+    table[:, sheet.MEMORY] = 0 if schedule.smoothing else _MEMORY
     if schedule.record:
         table[:, sheet.SHARE] = 1 / (recorded + 1 + np.arange(schedule.sweeps))
     return table
+
+
+def line_cost(model: SurfaceModel, kind: int, channels: int, softness: Column = 1.0) -> Column:
+    """There are two lines to a site, so each pays for half the freedom that a loose site gains."""
+    heights, slopes = spreads(model, softness)
+    freedom = np.log(heights[kind] / heights[NONE]) / 2
+    if model.bending is not None:
+        freedom = freedom + np.log(slopes[kind] / slopes[NONE])
+    surcharge = _STEP_SURCHARGE * (model.lines == "creases")
+    return np.asarray((0, model.beta, model.beta + surcharge)[kind] + channels * freedom)
 
 
 def outlier_cost(model: SurfaceModel, channels: int) -> float:
@@ -100,13 +110,15 @@ def outlier_cost(model: SurfaceModel, channels: int) -> float:
     return math.log(1 / model.outliers - 1) + channels * math.log(width)
 
 
-def turns(model: SurfaceModel, seed: int, first: int, sweeps: int) -> NDArray[np.uint32]:
+def turns(model: SurfaceModel, seed: int, first: int, schedule: Schedule) -> NDArray[np.uint32]:
     """`Sheet.turns`, for a chain that has made `first` sweeps."""
+    sweeps = schedule.sweeps
     table = np.zeros((sweeps, sheet.TURN_SIZE), np.uint32)
     table[:, : sheet.CORNERS] = sweep_keys(seed, first, sweeps)
     potentials = np.rint(np.multiply((*_CREASE_CORNERS, *model.corners), sheet.UNITS_PER_NAT))
     table[:, sheet.CORNERS : sheet.MOVES] = potentials % 256
-    table[:, sheet.MOVES :] = _moves(model, np.random.default_rng([seed, first]), (sweeps, 4))
+    if not schedule.smoothing:
+        table[:, sheet.MOVES :] = _moves(model, np.random.default_rng([seed, first]), (sweeps, 4))
     return table
 
 
@@ -130,10 +142,13 @@ def edges(samples: Samples, model: SurfaceModel, relief: Relief | None) -> NDArr
     """`Sheet.edges` on the grid: how the guide, the samples' places and the relief bear on lines."""
     planes = np.empty((3, 2, *samples.shape), np.uint8)
     lone = pairs(samples.weight > 0, np.logical_xor)
+    fewest = pairs(samples.degrees(), np.minimum).clip(2)
+    # Cutting a site loose must cost as much at the rim, or along a signal, as where it has four.
+    rim = (line_cost(model, STEP, samples.channels) * (4 / np.arange(1, 5) - 1)).astype(np.float32)
     effects = np.array(_TRACED) if samples.traced else model.guidance * np.array(_GUIDE)
     for rows in row_chunks(samples.shape):
         cost, height = (lone[:, rows] * np.float32(x) for x in (_SAMPLE_COST, _SAMPLE_HEIGHT))
-        slack = np.zeros_like(height)
+        cost, slack = cost + rim[fewest[:, rows] - 1], np.zeros_like(height)
         if samples.contrast is not None:
             edge = samples.contrast[:, rows] / np.float32(255)
             for term, (plain, rise) in zip((cost, height, slack), effects.tolist(), strict=True):

@@ -72,7 +72,8 @@ def _borders(owners: Owners, i: int, j: int, k: int, m: int) -> bool:
 def sum_slopes(values: Floats, owners: Owners, sums: Floats) -> None:
     """Add up, at each sample, the normal equations of the plane through it and its neighbours.
 
-    `sums` has shape (*shape, 5): three terms of the matrix, then the right-hand side.
+    `sums` has shape (*shape, 6): three terms of the matrix, two of the right-hand side, and the
+    sum of squares.
     """
     for i in range(values.shape[0]):
         for j in range(values.shape[1]):
@@ -87,6 +88,7 @@ def sum_slopes(values: Floats, owners: Owners, sums: Floats) -> None:
                     sums[row, column, 2] += weight * across * across
                     sums[row, column, 3] += weight * down * rise
                     sums[row, column, 4] += weight * across * rise
+                    sums[row, column, 5] += weight * rise * rise
 
 
 @kernel

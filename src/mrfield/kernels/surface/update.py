@@ -20,7 +20,15 @@ from mrfield.kernels.simd import (
     u32,
 )
 from mrfield.kernels.surface.facet import Springs, Tilt, facet_of, springs_of
-from mrfield.kernels.surface.lines import either, grip, load_ring, moved, ring_cost, rule, store_ring
+from mrfield.kernels.surface.lines import (
+    either,
+    grip,
+    load_ring,
+    moved,
+    ring_cost,
+    rule,
+    store_ring,
+)
 from mrfield.kernels.surface.maths import log, normal_pair, sqrt
 from mrfield.kernels.surface.sheet import (
     CREASE,
@@ -100,10 +108,10 @@ def _is_break(sheet: Sheet, plan: Plan, at: Visit, axis: int, other: int, kind: 
         heights, slopes = 3 * channel * at.cells, (3 * channel + 1 + axis) * at.cells
         jump = load(sheet.state, heights + other, at.lane)
         jump -= load(sheet.state, heights + at.cell, at.lane)
-        slope = load(sheet.state, slopes + other, at.lane)
-        slope += load(sheet.state, slopes + at.cell, at.lane)
-        jump -= slope * rule(sheet, at, HALF_STEP + axis)
-        total = multiply_add(jump, jump, total)
+        there = load(sheet.state, slopes + other, at.lane) * rule(sheet, at, HALF_STEP + axis)
+        here = load(sheet.state, slopes + at.cell, at.lane) * rule(sheet, at, HALF_STEP + axis)
+        jump, fold = jump - (there + here), there - here
+        total += jump * jump - f32(2) * fold * fold  # planes that meet between the sites only fold
     total *= grip(sheet, at, GRIPS + axis, at.cell)
     return select(kind == u8(STEP), f32(rule(sheet, at, LEAST_JUMP) < total), f32(0))
 
