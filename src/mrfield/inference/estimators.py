@@ -12,13 +12,13 @@ from mrfield.inference.exact import exact_map, exact_posterior
 from mrfield.inference.fast import fast_mpm
 from mrfield.inference.independent import cheapest_labels, independent_marginals
 from mrfield.inference.posterior import EXACT, Estimate, Posterior
-from mrfield.inference.sampling import SAMPLERS, sample_posterior
+from mrfield.inference.sampling import SAMPLERS, SAMPLING_METHODS, sample_posterior
 from mrfield.inference.settings import Settings
 from mrfield.model.energy import Energy
 
 __all__ = ["METHODS", "Estimate", "Estimator"]
 
-_MARGINAL_METHODS = (*SAMPLERS, "exact")
+_MARGINAL_METHODS = (*SAMPLING_METHODS, "exact")
 METHODS = {  # each estimator's algorithms, the default first
     "mpm": (*_MARGINAL_METHODS, "fast"),
     "tpm": (*_MARGINAL_METHODS, "fast"),
@@ -26,8 +26,8 @@ METHODS = {  # each estimator's algorithms, the default first
     "ml": ("exact",),
 }
 _SEARCHES = {"cut": cut, "anneal": anneal, "icm": icm, "fast": fast_mpm}
-_COUNTS_SWEEPS = (*SAMPLERS, "anneal", "icm", "fast")
-_RUNS_ON_GPU = ("auto", "gibbs", "metropolis", "anneal", "icm")
+_COUNTS_SWEEPS = (*SAMPLING_METHODS, "anneal", "icm", "fast")
+_RUNS_ON_GPU = ("auto", *SAMPLERS, "anneal", "icm")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Estimator:
         method = methods[0] if method is None else method
         checks.choice(f"with estimator={estimator!r}, method", method, methods)
         chosen = "estimator='ml'" if estimator == "ml" else f"method={method!r}"
-        if method not in SAMPLERS:
+        if method not in SAMPLING_METHODS:
             checks.unused(f"with {chosen}, which has no Monte Carlo error", tolerance=tolerance)
         if method not in _COUNTS_SWEEPS:
             checks.unused(f"with {chosen}, which makes no sweeps", max_sweeps=max_sweeps)

@@ -1,7 +1,8 @@
 """The one loop that runs any sampler until its measured error is small enough."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,13 @@ from mrfield.inference.start import portions, start_from_boxes
 from mrfield.model.energy import Energy
 from mrfield.progress import Progress, Reporter, ignore
 
-SAMPLERS = ("auto", "gibbs", "metropolis", "cluster")
+# A sampler moves a chain on by some sweeps, leaves its distribution unchanged, and records.
+Sampler = Callable[[Chain, int], None]
+SAMPLERS: dict[str, Sampler] = {
+    "gibbs": partial(Chain.run, move="gibbs"),
+    "metropolis": partial(Chain.run, move="metropolis"),
+}
+SAMPLING_METHODS = ("auto", *SAMPLERS, "cluster")  # the first and last are `ClusterSampler`
 
 WARM_UP = 48
 _MOBILE_STRENGTH = 5.0  # beta times the total weight; boundaries stick above this
@@ -31,42 +38,33 @@ _PROBED_SITES = 1 << 12  # a smaller lattice is probed several times, up to the 
 _MOST_PROBES = 4
 
 
-class Sampler:
-    """Moves a chain on by one of `SAMPLERS`, each of which leaves its distribution unchanged.
+class ClusterSampler:
+    """The sampler of one chain: Gibbs sweeps, and cluster moves too if `forced` or if they help.
 
-    "auto" is "gibbs" until a probe shows that clusters would move what single sites cannot.
+    They help where a probe shows that they would move what single sites cannot.
     """
 
-    def __init__(self, energy: Energy, settings: Settings, method: str = "auto") -> None:
-        checks.choice("method", method, SAMPLERS)
-        possible = settings.device == "cpu" and has_clusters(energy)
-        if method == "cluster" and not possible:
+    def __init__(
+        self, chain: Chain, energy: Energy, settings: Settings, *, forced: bool = False
+    ) -> None:
+        possible = chain.device == "cpu" and has_clusters(energy)
+        if forced and not possible:
             raise ValueError(
                 "method='cluster' needs the CPU, a Potts prior and edge weights of zero or more; "
                 "use 'gibbs'"
             )
-        self.chain, self._energy, self._settings = settings.chain(energy), energy, settings
-        self._move = "metropolis" if method == "metropolis" else "gibbs"
-        self._clusters = ClusterMoves(self.chain) if method == "cluster" else None
+        self._chain, self._energy, self._settings = chain, energy, settings
+        self._clusters = ClusterMoves(chain) if forced else None
         self._probe_at = math.inf
-        if method == "auto" and possible and np.ptp(energy.pair_costs):
+        if not forced and possible and np.ptp(energy.pair_costs):
             # Where the data speak, a stuck chain shows itself by failing to converge.
             if energy.lattice.sites <= _QUICK_PROBE_SITES or data_are_faint(energy):
                 self._probe_at = 0
             elif energy.lattice.sites <= _LATE_PROBE_SITES:
                 self._probe_at = _LONG_RUN
 
-    def run(self, sweeps: int, *, record: bool = True) -> None:
-        """Visit every site `sweeps` times."""
-        if self._clusters:
-            self._clusters.run(sweeps, record=record)
-        else:
-            self.chain.run(sweeps, move=self._move, record=record)
-
-    @property
-    def moves_clusters(self) -> bool:
-        """Whether cluster moves are in use."""
-        return self._clusters is not None
+    def __call__(self, chain: Chain, sweeps: int, *, record: bool = True) -> None:
+        (self._clusters or chain).run(sweeps, record=record)
 
     def least_error(self) -> float:
         """What `Diagnostics.error` must be at least, however steady the record looks."""
@@ -74,7 +72,7 @@ class Sampler:
 
     def adapt(self) -> bool:
         """After some recording, start again with cluster moves if they help; say if it did."""
-        chain, sites = self.chain, self.chain.lattice.sites
+        chain, sites = self._chain, self._chain.lattice.sites
         spare = self._settings.sweep_limit(sites) - chain.sweeps
         if chain.recorded < self._probe_at or spare < 2 * WARM_UP:
             return False
@@ -85,12 +83,12 @@ class Sampler:
             return False
         # Even faint data pin a needless wall between two large regions. The mode has none.
         self._clusters, chain.labels = clusters, cut(self._energy, self._settings).labels
-        self.run(WARM_UP, record=False)
+        self(chain, WARM_UP, record=False)
         chain.forget()
         return True
 
     def _doubt(self) -> float:
-        return _doubt(self.chain.watched_sums() / np.float32(self.chain.recorded))
+        return _doubt(self._chain.watched_sums() / np.float32(self._chain.recorded))
 
 
 def warm_up(chain: Chain, sweeps: int = WARM_UP, report: Reporter = ignore) -> None:
@@ -109,35 +107,39 @@ def sample_posterior(
 ) -> Posterior:
     """The marginals of `energy`, averaged over a chain that stops on its own Monte Carlo error."""
     settings = settings or Settings.of()
-    sampler = Sampler(energy, settings, method)
-    chain = sampler.chain
+    checks.choice("method", method, SAMPLING_METHODS)
+    chain = settings.chain(energy)
+    sampler = SAMPLERS.get(method) or ClusterSampler(
+        chain, energy, settings, forced=method == "cluster"
+    )
     warm_up(chain, min(WARM_UP, (settings.max_sweeps + 2) // 4), settings.report)
-    diagnostics = converge(sampler, settings)
+    diagnostics = converge(chain, sampler, settings)
     del sampler
     chain.release_costs()
     return Posterior(chain.marginals(), diagnostics)
 
 
-def converge(sampler: Sampler, settings: Settings) -> Diagnostics:
+def converge(chain: Chain, sampler: Sampler, settings: Settings) -> Diagnostics:
     """Record sweeps until the two halves of the record agree to within the tolerance."""
-    chain, sites = sampler.chain, sampler.chain.lattice.sites
+    sites, adaptive = chain.lattice.sites, sampler if isinstance(sampler, ClusterSampler) else None
     budget = settings.sweep_limit(sites) - chain.sweeps
     polished = min(_CHEAP_UPDATES / sites, settings.max_sweeps / 2**0.5) if settings.polish else 0
     history: list[tuple[int, NDArray[np.float32]]] = []
     error = math.inf
     for goal in _checkpoints(budget):
         for part in portions(chain, goal - chain.recorded):
-            sampler.run(part.stop - part.start)
+            sampler(chain, part.stop - part.start)
             # The error falls with the square root of the sweeps.
             done = max(chain.recorded / budget, min((settings.tolerance / error) ** 2, 1))
             settings.report(Progress("Sampling", done, chain.marginals))
         history.append((goal, chain.watched_sums()))
         if len(history) > _CHECKS_PER_DOUBLING:
-            error = max(split_error(*history.pop(0), *history[-1]), sampler.least_error())
+            floor = adaptive.least_error() if adaptive else 0.0
+            error = max(split_error(*history.pop(0), *history[-1]), floor)
             if error <= (_FINE_ERROR if goal < polished else settings.tolerance):
                 break
-        if sampler.adapt():
-            return converge(sampler, settings)
+        if adaptive and adaptive.adapt():
+            return converge(chain, sampler, settings)
     return Diagnostics(error <= settings.tolerance, chain.sweeps, error)
 
 
@@ -163,13 +165,14 @@ def draw_labellings(
     energy: Energy, settings: Settings, spacing: int
 ) -> Iterator[NDArray[np.uint8]]:
     """Endless joint draws from `energy`, `spacing` sweeps apart."""
-    sampler = Sampler(energy, settings)
-    warm_up(sampler.chain)
-    sampler.run(8)
+    chain = settings.chain(energy)
+    sampler = ClusterSampler(chain, energy, settings)
+    warm_up(chain)
+    sampler(chain, 8)
     sampler.adapt()
     while True:
-        sampler.run(spacing, record=False)
-        yield sampler.chain.labels
+        sampler(chain, spacing, record=False)
+        yield chain.labels
 
 
 def _checkpoints(budget: int) -> list[int]:
