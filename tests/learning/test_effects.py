@@ -91,6 +91,21 @@ def test_fractions_recover_the_blur(colour):
     np.testing.assert_allclose(result.fractions.sum(axis=-1), 1, atol=1e-4)
 
 
+def test_hot_pixels_do_not_disturb_a_real_image():
+    coins = data.coins().astype(np.uint16)
+    expected = mrfield.segment(coins, 2).labels
+    coins[5::23, 7::31] = 65535
+    result = mrfield.segment(coins, 2)
+    assert result.model.effects["outliers"]
+    assert error(result, expected) < 0.005
+    assert (result.labels != expected)[5::23, 7::31].mean() < 0.05
+
+
+def test_isolated_spots_are_a_class_if_there_is_no_other():
+    spots = LUCK < 0.01
+    assert error(mrfield.segment(spots + 0.05 * NOISE, 2), spots + 1) == 0
+
+
 def test_a_page_under_uneven_light():
     ink = mrfield.segment(data.page(), 2).labels == 1
     assert 0.08 < ink[40:140, :120].mean() < 0.25  # a global threshold blacks this corner out

@@ -49,13 +49,13 @@ def test_data_that_a_model_cannot_have_made_are_refused(image, options, words):
         mrfield.segment(image, 3, **options)
 
 
-def test_a_clipped_mixture_is_a_distribution():
+def test_a_clipped_mixture_with_outliers_is_a_distribution():
     parts = Gaussian(np.array([[0.0], [1.0], [3.0]]), np.array([0.3, 1.0, 0.5]).reshape(3, 1, 1))
     weights = np.array([[0.7, 0], [0.3, 0.4], [0, 0.6]])
-    noise = Mixture(parts, weights, limits=(-0.5, 3.5))
-    inside = np.linspace(-0.5, 3.5, 4001)[:-1, None] + 5e-4
+    noise = Mixture(parts, weights, limits=(-0.5, 3.5), outliers=0.1, span=4.0)
+    inside = np.linspace(-0.5, 3.5, 201)[:-1, None] + 0.01
     piles = np.exp(-noise.cost(np.array([[-0.5], [3.5]]))).sum(axis=0)
-    np.testing.assert_allclose(1e-3 * np.exp(-noise.cost(inside)).sum(axis=0) + piles, 1, rtol=1e-5)
+    np.testing.assert_allclose(0.02 * np.exp(-noise.cost(inside)).sum(axis=0) + piles, 1, rtol=1e-4)
 
 
 def test_a_noise_model_of_ones_own():

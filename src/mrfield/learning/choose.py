@@ -27,6 +27,7 @@ _APART = 1.9  # deviations between classes; nearer, noise hides what blur does t
 _BLENDING_SITES = 1 << 17
 _FULL_STRENGTH = 5.5
 _LEAST_STRENGTHS = (1.8, 4.0)  # for thin classes and for thick ones
+_PLACED_BY_DATA = (0.3, 0.5)  # separations, from wholly to no longer
 _MIXTURE_GAIN = 4e-3  # nats a site
 _FEW_OUTLIERS = 0.01
 _DISCOUNT = 0.8  # the power of the sites that share a draw of noise, by which evidence falls
@@ -120,7 +121,8 @@ def _blended(
     """A model with partial volume, or None if edges are sharp and it was not asked for."""
     fitter, classes = survey.fitter, len(profile.levels)
     sites = _BLENDING_SITES // min(image.channels, 3)
-    sample = Sample(mosaic(image, sites, fitter.settings.threads))
+    part, like = _without_outliers(mosaic(image, sites, fitter.settings.threads), survey, effects)
+    sample = Sample(part)
     values, known = sample.image.values()
     values[~known] = profile.levels[0]
     sketcher = Sketcher(sample.image, known, fitter.settings.seed)
@@ -130,11 +132,6 @@ def _blended(
         profile = Profile.of(values, labels, profile.levels, floor)
     if not effects.partial_volume and symptoms.edge_blur(sample.grid, labels) < symptoms.BLURRED:
         return None
-    like = fitter.defects or Mixture.blank(image.channels)
-    if image.channels != survey.part.channels:
-        like = replace(Mixture.blank(1), outliers=like.outliers, span=np.ptp(values) + floor)
-    if like.outliers < _FEW_OUTLIERS and not effects.outliers:  # the classes' tails take them
-        like = replace(like, outliers=0.0)
     if image.channels == 1:
         noise = blending.graded(sample.histogram, profile, like, free=effects.mixture is not False)
     else:
@@ -153,12 +150,31 @@ def _blended(
     )
 
 
+def _without_outliers(
+    part: Observation, survey: Survey, effects: Effects
+) -> tuple[Observation, Mixture]:
+    """`part` without its hot sites, and a mixture that holds its clipping and its outliers."""
+    found = survey.fitter.defects or Mixture.blank(part.channels)
+    if not found.outliers:
+        return part, found
+    values, known = part.values()
+    hot, share = symptoms.hot_sites(part), found.outliers
+    if share < _FEW_OUTLIERS and not effects.outliers:  # the classes' tails take the milder ones
+        share = np.count_nonzero(hot) / np.count_nonzero(known)
+    span = np.ptp(values[known], axis=0)
+    like = replace(Mixture.blank(part.channels), limits=found.limits, outliers=share)
+    return symptoms.without(part, hot), replace(like, span=np.where(span > 0, span, 1))
+
+
 def _with_prior(noise: Mixture, sizes: Table, thickness: float, fitter: Fitter) -> Model:
     """Smoothing to suit partial volume. Prediction would overdo it, since blur is predictable."""
     search, smoothing = fitter.search, fitter.search.first()
     if search.beta is None:
-        strength = _FULL_STRENGTH * blending.separation(noise, sizes) ** 2
-        least = float(np.interp(thickness, (0, 1), _LEAST_STRENGTHS))
+        apart = blending.separation(noise, sizes)
+        # Where the data place the boundaries, more smoothing only clears specks from thick classes.
+        clearing = thickness * np.interp(apart, _PLACED_BY_DATA, (1, 0))
+        least = float(np.interp(clearing, (0, 1), _LEAST_STRENGTHS))
+        strength = _FULL_STRENGTH * apart**2
         smoothing = search.with_strength(smoothing, max(strength, least))
     # A strong prior favours the common classes by itself; a weak one needs to be told.
     untold = max(1 - search.strength(smoothing) / _FULL_STRENGTH, 0)

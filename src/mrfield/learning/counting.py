@@ -61,7 +61,7 @@ def _cohesion(labels: symptoms.Labels, classes: int) -> float:
 
 def count_by_peaks(image: Observation) -> int:
     """The number of peaks in the density of the values that lie off the edges; at least two."""
-    points = _flat_values(image)
+    points = _flat_values(symptoms.without(image, symptoms.hot_sites(image)))
     extent = np.linalg.norm(np.ptp(np.quantile(points, [0.005, 0.995], axis=0), axis=0))
     points = (points - points.mean(axis=0)) / (_BANDWIDTH * extent * points.shape[1] ** 0.3 or 1)
 

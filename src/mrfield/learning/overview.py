@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrfield.learning.fields import Smoother
+from mrfield.learning.symptoms import hot_sites, without
 from mrfield.model.lattice import Window
 from mrfield.model.noise.base import Table
 from mrfield.model.observation import Observation
@@ -34,10 +35,11 @@ class Overview:
         lattice = whole.lattice()
         self.whole, self._limits = replace(whole, shading=None), limits
         self._starts = np.array([side.start for side in lattice.box])
-        wanted = _strides(lattice.box, lattice.sites, whole.spacing, reach)
+        wanted = _strides(lattice.box, lattice.sites * min(whole.channels, 3), whole.spacing, reach)
         for strides in (wanted, np.ones_like(wanted)):  # the data may lie between the kept cells
             sides = zip(lattice.box, strides.tolist(), strict=True)
             self.image = self.whole.crop(tuple(slice(s.start, s.stop, n) for s, n in sides))
+            self.image = without(self.image, hot_sites(self.image))
             (self.values, self.known), self._strides = self.image.values(), strides
             if np.count_nonzero(self.known) >= min(lattice.sites, 64):
                 break

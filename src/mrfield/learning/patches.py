@@ -38,7 +38,8 @@ def representative(image: Observation, sites: int, threads: int = 1) -> list[Win
     seeded = _seeded(image, windows)
     if len(windows) > _MOST_SURVEYED:
         windows = [windows[i] for i in evenly_spread(len(windows), _MOST_SURVEYED)]
-    survey = np.array(parallel_map(lambda w: _summary(image.crop(w)), windows, threads))
+    raw = replace(image, shading=None)
+    survey = np.array(parallel_map(lambda w: _summary(raw.crop(w)), windows, threads))
     chosen = [windows[i] for i in _chosen(survey, sites)]
     return chosen + [window for window in seeded if window not in chosen]
 

@@ -4,6 +4,7 @@ A fit by likelihood lets the widest class swallow every blurred edge and stain. 
 classes in the order of their values, and measures each one away from its boundaries.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -136,13 +137,15 @@ def _ramps(grid: Table, labels: Labels, levels: Table) -> Table:
     """Each boundary's size times its width, which is the step between levels over the slope."""
     classes = len(levels)
     faces, climbs = np.zeros((2, classes * classes))
-    for (a, b), (here, there) in zip(
-        runs(labels, grid.ndim, 2), runs(grid, grid.ndim, 2), strict=True
-    ):
-        across = (a != b) & (np.maximum(a, b) < classes)
-        pairs = a[across].astype(np.intp) * classes + b[across]
+    flat, values = labels.reshape(-1), grid.reshape(-1)
+    for axis in range(labels.ndim):
+        step = math.prod(labels.shape[axis + 1 :])
+        (here,) = np.nonzero(flat[step:] != flat[:-step])
+        inside = here // step % labels.shape[axis] < labels.shape[axis] - 1
+        here = here[inside & (np.maximum(flat[here], flat[here + step]) < classes)]
+        pairs = flat[here].astype(np.intp) * classes + flat[here + step]
         faces += np.bincount(pairs, minlength=len(faces))
-        climbs += np.bincount(pairs, np.abs(there[across] - here[across]), len(faces))
+        climbs += np.bincount(pairs, np.abs(values[here + step] - values[here]), len(faces))
     faces, climbs = (x.reshape(classes, -1) + x.reshape(classes, -1).T for x in (faces, climbs))
     steps = np.abs(np.subtract.outer(levels, levels))
     return np.asarray(

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrfield.learning import symptoms
-from mrfield.learning.counting import count_by_prediction
-from mrfield.learning.fit import Fitter, closest_pair, scouting_part, scouting_sites
+from mrfield.learning.counting import CROWDED, count_by_prediction
+from mrfield.learning.fit import Fitter, closest_pair, merit, scouting_part, scouting_sites
 from mrfield.learning.patches import interleaved
 from mrfield.learning.symptoms import Findings
 from mrfield.learning.trial import Sample, Trial
@@ -21,7 +21,7 @@ _COHERENT = 3.2  # the least strength of smoothing that shows regions wider than
 _UNEXPLAINED = 4.0  # deviations from every class
 _MOST_THINNED = 7  # classes; a count that gets this far is only slicing up structure
 _FURTHER = 3  # strides to try, since the reach is only estimated
-_DUPLICATE = 0.5  # deviations
+_IDLE = 5e-4  # nats a site
 
 
 @dataclass(frozen=True)
@@ -100,14 +100,10 @@ class Survey:
         if effects.outliers is False:
             return _scouted(part, classes, fitter, effects)
         spikes = symptoms.spikes(symptoms.gridded(part))
-        calm = part
-        if spikes.any():
-            calm = replace(part, missing=spikes if part.missing is None else spikes | part.missing)
+        calm = symptoms.without(part, spikes)
         survey = _scouted(calm, classes, fitter, effects)
-        if calm is not part and not effects.outliers and _has_idle_class(survey.scout):
-            rival = _scouted(part, classes, fitter, effects)  # the spikes may be that class
-            if not _has_idle_class(rival.scout):
-                return rival
+        if calm is not part and classes and not effects.outliers and _has_idle_class(survey):
+            return _scouted(part, classes, fitter, effects)  # the spikes must be that class
         share = _outliers(part, spikes, survey.scout) or 1e-4 * bool(effects.outliers)
         if share:
             values, known = part.values()
@@ -179,9 +175,15 @@ def _thinned(
     return Survey(fitter, part, scout, findings, stride, sharing) if plausible else None
 
 
-def _has_idle_class(scout: Trial[Any]) -> bool:
+def _has_idle_class(survey: Survey) -> bool:
+    """Whether one class fewer would do as well."""
+    scout = survey.scout
     sizes = scout.tally().sum(axis=0)
-    return bool(closest_pair(scout.noise) < _DUPLICATE or sizes.min() < 1e-3 * sizes.sum())
+    if len(sizes) == 1 or scout.sample.image.guided or not survey.fitter.gaussian:
+        return False
+    if closest_pair(scout.noise) > CROWDED and sizes.min() > 1e-3 * sizes.sum():
+        return False
+    return merit(survey.fitter.scout(scout.sample, len(sizes) - 1)) > merit(scout) - _IDLE
 
 
 def _outliers(part: Observation, spikes: NDArray[np.bool_], scout: Trial[Any]) -> float:

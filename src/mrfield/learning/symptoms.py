@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -89,17 +89,38 @@ def noise_reach(grid: NDArray[np.float32]) -> tuple[int, float]:
 
 
 def spikes(grid: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """The sites that lie far from most of their neighbours, on both sides of them."""
+    """The sites that lie far from most of their neighbours."""
     ndim = grid.ndim - 1
     squares = [_typical_square(b - a) for a, b in runs(grid, ndim, 2)]
     limit = _SPIKE * math.sqrt(max(squares, default=math.nan) / 2)
-    apart, near = np.zeros((2, *grid.shape[:-1]), np.int8)
-    for (a, b), fars, nears in zip(*(runs(x, ndim, 2) for x in (grid, apart, near)), strict=True):
+    votes = np.zeros(grid.shape[:-1], np.int8)
+    for (a, b), ends in zip(runs(grid, ndim, 2), runs(votes, ndim, 2), strict=True):
         gap = np.abs(b - a).max(axis=-1)
-        for counts, found in ((fars, gap > limit), (nears, gap <= limit / 2)):
-            counts[0] += found
-            counts[1] += found
-    return np.asarray((apart > len(squares)) & (near <= len(squares) // 2))
+        vote = (gap > limit).astype(np.int8) - (gap <= limit)  # a missing neighbour has none
+        ends[0] += vote
+        ends[1] += vote
+    return np.asarray(votes >= 2)
+
+
+def without(image: Observation, sites: NDArray[np.bool_]) -> Observation:
+    """`image` with no data at `sites`; itself if there are none."""
+    if not sites.any():
+        return image
+    return replace(image, missing=sites if image.missing is None else sites | image.missing)
+
+
+def hot_sites(image: Observation) -> NDArray[np.bool_]:
+    """The spikes that lie well beyond the values of all regions."""
+    if not image.values()[1].any():
+        return np.zeros(image.shape, bool)
+    grid = gridded(image)
+    found = spikes(grid)
+    calm = grid[~found & ~np.isnan(grid[..., 0])]
+    if not found.any() or not len(calm):
+        return found & False
+    low, high = np.quantile(calm[:: len(calm) // 16384 + 1], [0.001, 0.999], axis=0)
+    found[found] = (np.abs(grid[found] - (low + high) / 2) > 1.5 * (high - low)).any(axis=-1)
+    return found
 
 
 def clipping_limits(image: Observation, *, forced: bool = False) -> tuple[float, float]:

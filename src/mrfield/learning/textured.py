@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from mrfield.learning.trial import Sample
 from mrfield.model.lattice import Window
 from mrfield.model.noise import Gaussian
 from mrfield.model.observation import Observation
-from mrfield.model.texture import SCORE_RANGE, SCORE_STEPS, Filters, Grid, Texture
+from mrfield.model.texture import SCORE_RANGE, SCORE_STEPS, Filters, Texture
 from mrfield.model.tiling import tiling
 from mrfield.parallel import parallel_map
 
@@ -38,7 +38,7 @@ class _Described:
     """Patches of an image, stacked, with their filter responses (filters, cells)."""
 
     image: Observation
-    responses: Grid
+    responses: NDArray[Any]
     filters: Filters
 
     @classmethod
@@ -49,9 +49,11 @@ class _Described:
 
         def describe(window: Window) -> Observation:
             patch = image.crop(window)
-            data = filters.responses(image, window).T.reshape(*patch.shape, -1)
+            data = filters.responses(image, window).T.astype(np.float16, order="C")
             missing = ~patch.values()[1].reshape(patch.shape)
-            return replace(patch, data=data, missing=missing, projection=None)
+            return replace(
+                patch, data=data.reshape(*patch.shape, -1), missing=missing, projection=None
+            )
 
         whole = stack(parallel_map(describe, windows, threads))
         return cls(whole, whole.data.reshape(-1, whole.channels).T, filters)
@@ -151,7 +153,7 @@ def _trained(
 ) -> Texture:
     filters, axes = replace(described.filters, patterns=patterns), len(seeds.shape)
     responses = described.responses[: filters.count(axes)]
-    typical = responses.take(np.flatnonzero(described.known)[::17], axis=1)
+    typical = responses.T[np.flatnonzero(described.known)[::17]].T.astype(np.float32)
     centre, scale = typical.mean(axis=1), typical.std(axis=1) + np.float32(1e-6)
     scale[filters.means() :] /= _OTHER_WEIGHT
     sites = np.flatnonzero(seeds)

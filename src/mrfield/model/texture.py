@@ -13,7 +13,7 @@ from mrfield.model.lattice import Window, forward_offsets
 from mrfield.model.noise.base import Table
 from mrfield.model.observation import Observation
 from mrfield.model.tiling import tiling
-from mrfield.parallel import parallel_map
+from mrfield.parallel import chunks, parallel_map
 
 Grid = NDArray[np.float32]
 
@@ -29,7 +29,7 @@ _SCALES = (
 _POOLS = (1.5, 4.0)
 _LAGS = (1, 2, 4)
 _TRUNCATE = 2.5
-_BLOCK_CELLS = 1 << 16
+_BLOCK_CELLS, _CACHED_CELLS = 1 << 16, 1 << 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,6 +169,10 @@ class Texture:
 
     def mapped(self, responses: Grid) -> NDArray[np.float16 | np.uint8]:
         """The channels for some filter responses, shape (cells, outputs), in a compact type."""
+        parts = chunks(responses.shape[1], _CACHED_CELLS)
+        return np.concatenate([self._mapped(responses[:, cells]) for cells in parts])
+
+    def _mapped(self, responses: Grid) -> NDArray[np.float16 | np.uint8]:
         hidden = self.first[:, :-1] @ responses + self.first[:, -1:]
         if self.second is None:
             return np.asarray(np.clip(hidden, -6e4, 6e4).T, np.float16)

@@ -14,6 +14,7 @@ from mrfield.model.noise.gaussian import Gaussian
 UNLIMITED = (-math.inf, math.inf)
 
 _TABLE_STEPS, _TABLE_REACH = 256, 9  # to each unit of arcsinh, and units on each side
+_AT_LIMIT = 0.4  # of the outliers at each limit, where dead and saturated sensors put them
 _TINY = 1e-290
 
 
@@ -151,13 +152,13 @@ class Mixture:
         cost = self.components.cost(values).T - math.log1p(-self.outliers)
         wild = math.inf
         if self.outliers:
-            wild = float(np.log(self.span).sum()) - math.log(self.outliers)
+            between = self.outliers * (1 - _AT_LIMIT * len(self._sides()))
+            wild = float(np.log(self.span).sum()) - math.log(between)
         stray = np.full(len(values), wild)
         for side, limit in self._sides():
             at_limit = side * (values[:, 0] - limit) >= -self._hair
-            cost[:, at_limit] = -self._tails(side, limit)[0][:, None]
-            # Dead and saturated sensors put many of their outliers at the limits.
-            stray[at_limit] = -math.log(self.outliers / 2) if self.outliers else math.inf
+            cost[:, at_limit] = -self._tails(side, limit)[0][:, None] - math.log1p(-self.outliers)
+            stray[at_limit] = -math.log(self.outliers * _AT_LIMIT) if self.outliers else math.inf
         least = np.minimum(cost.min(axis=0), stray)
         densities = np.exp(np.maximum(least - cost, -600))
         return densities, np.exp(least - stray) + _TINY, least
