@@ -59,10 +59,11 @@ def test_a_step_crosses_a_hole_and_the_error_bar_grows_there():
     assert surface.std[HOLE].mean() > 2 * surface.std[~HOLE].mean()
 
 
+@pytest.mark.parametrize("noise", [0, 0.05])
 @pytest.mark.parametrize("missing", [HOLE, LOTS > 0.08])
-def test_rolling_ground_gets_no_cliffs(missing):
+def test_rolling_ground_gets_no_cliffs(missing, noise):
     hills = 5 * np.sin(ROWS / 10) * np.cos(COLUMNS / 13)
-    surface = mrfield.reconstruct(np.where(missing, np.nan, hills + 0.02 * NOISE))
+    surface = mrfield.reconstruct(np.where(missing, np.nan, hills + noise * NOISE))
     assert surface.breaks.max() < 0.5
     assert rmse(surface.values, hills) < 0.5
 

@@ -1,6 +1,7 @@
 """A Markov chain over a surface's heights, slopes and lines."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from mrfield.surface.relief import Relief
 from mrfield.surface.samples import Flags, Floats, Samples
 from mrfield.surface.tables import Schedule
 
+_WATCHED = 1 << 15  # sites on which the Monte Carlo error is measured
 _UPDATES_PER_CALL = 1 << 25  # between chances for Ctrl-C
 
 
@@ -50,6 +52,10 @@ class Summary:
     outliers: Floats
 
 
+def _write_facets(planes: Planes, facets: Floats, per_length: Floats, target: Floats) -> None:
+    planes.pack(facets, out=target).reshape(-1, 3, planes.cells)[:, 1:] *= per_length
+
+
 class SurfaceChain:
     """Chains that run one after another from one start, and add to the same averages."""
 
@@ -69,23 +75,27 @@ class SurfaceChain:
         plate = model.bending is not None
         self._plan = Plan(planes.size, planes.pitch, samples.channels, plate, kinds, moments)
         self._per_cell = np.array([1, *samples.aspect], np.float32)[:, None, None]
-        facets = planes.pack(start.facets)
-        facets.reshape(-1, 3, planes.cells)[:, 1:] *= plate / self._per_cell[1:, 0]
+        sites = np.flatnonzero(planes.pack(samples.inside))
+        self.sites, self._watched = len(sites), sites[:: 1 + len(sites) // _WATCHED].copy()
+        del sites
         lines = planes.pack(self._lines_of(start), ABSENT)
-        self._start = (device.upload(facets), device.upload(lines))
         # Cells that are no sites have no lines, and a made-up sample keeps their arithmetic finite.
-        weight = np.where(samples.inside, samples.weight, np.float32(1))
+        weight = planes.pack(np.where(samples.inside, samples.weight, np.float32(1)), 1)
         self._sheet = Sheet(
-            device.zeros(facets.size),
+            device.zeros(3 * samples.channels * planes.cells),
             device.upload(lines.copy()),
             device.upload(planes.pack(samples.values)),
-            device.upload(planes.pack(weight, 1)),
+            device.upload(weight),
             device.upload(planes.pack(tables.edges(samples, model, relief))),
             device.zeros((moments + 2 * samples.channels) * planes.cells),
             None,
             None,
         )
-        self.sites = np.count_nonzero(samples.inside)
+        write_facets = partial(_write_facets, planes, start.facets, plate / self._per_cell[1:, 0])
+        self._restorers = [
+            device.restorer(write_facets, self._sheet.state),
+            device.restorer(partial(np.copyto, src=lines), self._sheet.lines),
+        ]
         self.sweeps = self.recorded = 0
         self.restart(settings.seed)
 
@@ -101,8 +111,8 @@ class SurfaceChain:
 
     def restart(self, seed: int) -> None:
         """Go back to the start, with the random numbers of `seed`. The averages are kept."""
-        self._device.copy(self._start[0], self._sheet.state)
-        self._device.copy(self._start[1], self._sheet.lines)
+        for restore in self._restorers:
+            restore()
         self._seed, self._age = seed, 0
 
     def run(self, schedule: Schedule) -> None:
@@ -135,10 +145,16 @@ class SurfaceChain:
         both = self._sums(self._plan.moments, 2 * self._plan.channels)
         return both[0::2], both[1::2]
 
+    def watched_moments(self) -> tuple[Floats, Floats]:
+        """The same at a bounded number of sites, shape (channels, count)."""
+        stored = self._device.download(self._sheet.sums[self._plan.moments * self._planes.cells :])
+        both = stored.reshape(-1, self._planes.cells)[:, self._watched]
+        return both[0::2], both[1::2]
+
     def finish(self) -> Summary:
         """The averages. The chain gives up its state to make room for them, and cannot run on."""
         self._sheet = Sheet(*[None] * len(Sheet._fields))._replace(sums=self._sheet.sums)
-        self._start = (None, None)
+        self._restorers.clear()
         creases = self._sums(sheet.CREASES_SEEN, 2) if self._plan.kinds == 3 else None
         breaks, outliers = self._sums(sheet.STEPS_SEEN, 2), self._sums(sheet.OUTLIERS_SEEN, 1)
         return Summary(*self.moments(), breaks, creases, outliers[0])

@@ -2,6 +2,8 @@
 
 import importlib
 import itertools
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from mrfield.kernels.simd import LANES
 from mrfield.kernels.surface.sheet import Plan, Sheet
 from mrfield.kernels.surface.update import sweep_strip
 from mrfield.parallel import parallel_map
+
+Writer = Callable[[NDArray[Any]], object]
 
 _DEPTH = 32  # steps on a strip before the threads meet
 _LEAST_STRIP = 2048  # cells of a plane that are worth waking a thread for
@@ -33,8 +37,9 @@ class Cpu:
     def download(self, array: Any) -> NDArray[Any]:
         return np.asarray(array)
 
-    def copy(self, source: Any, target: Any) -> None:
-        target[:] = source
+    def restorer(self, write: Writer, target: Any) -> Callable[[], object]:
+        """A function that puts what `write` writes into `target`. No copy is kept, to save room."""
+        return partial(write, target)
 
     def sweep(self, sheet: Sheet, plan: Plan, margin: int, sweeps: int) -> None:
         length = plan.plane - 2 * margin
@@ -72,8 +77,10 @@ class Cuda:
     def download(self, array: Any) -> NDArray[Any]:
         return np.asarray(array.copy_to_host())
 
-    def copy(self, source: Any, target: Any) -> None:
-        target.copy_to_device(source)
+    def restorer(self, write: Writer, target: Any) -> Callable[[], object]:
+        source = np.empty(target.shape, target.dtype)
+        write(source)
+        return partial(target.copy_to_device, self.upload(source))
 
     def sweep(self, sheet: Sheet, plan: Plan, margin: int, sweeps: int) -> None:
         kernel = self._kernels.colour_sweeper(plan.channels, plan.plate, plan.kinds, plan.moments)

@@ -1,5 +1,6 @@
 """Choosing a surface's model: a guess from the data, improved by predicting held-out samples."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
@@ -88,7 +89,8 @@ def fit_surface(samples: Samples, drawn: Sketch, given: Given, settings: Setting
     if not trial.possible:
         return guesses[0]
     changes = _changes(given, samples.contrast is not None)
-    model = trial.best(guesses) or guesses[0]
+    trial.run(guesses)
+    model = functools.reduce(lambda old, new: trial.best([old, new]) or old, guesses)
     for done in range(_MOST_ROUNDS):
         settings.report(Progress("Fitting", (done + 1) / (_MOST_ROUNDS + 1)))
         better = trial.best([model, *(change(model) for change in changes)])
@@ -135,7 +137,9 @@ def guess(found: Survey, drawn: Sketch, given: Given, samples: Samples) -> list[
     rough = math.hypot(found.smooth.roughness, found.smooth.bending) > _VISIBLE * found.smooth.noise
     exact = drawn.step < _GREATEST_RANGE * FINEST
     rolls = given.lines == "none" or exact or (rough and not drawn.has_plain_steps)
-    return [rolling, *readings] if rolls else [*readings, rolling]
+    if not rolls:
+        return [*readings, rolling]
+    return [rolling, model(found.smooth, ROLLING_BETA, 2.0, 1.0), *readings]
 
 
 def _changes(given: Given, guided: bool) -> list[Change]:

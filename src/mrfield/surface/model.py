@@ -124,4 +124,5 @@ class SurfaceModel(Stored):
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"corners": tuple(fields["corners"])})
+        fields["corners"] = tuple(fields["corners"])
+        return cls(**fields)

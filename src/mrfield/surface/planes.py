@@ -25,10 +25,14 @@ class Planes:
         self.size = LANES * math.ceil(self._rows * self.pitch / LANES) + 2 * self.margin
         self.cells = 4 * self.size
 
-    def pack(self, grids: NDArray[Any], padding: int = 0) -> NDArray[Any]:
+    def pack(self, grids: NDArray[Any], padding: int = 0, out: Any = None) -> NDArray[Any]:
         """A flat array of the stored form of each grid in the last two axes."""
         shape = (*grids.shape[:-2], self.cells)
-        stored = aligned_zeros(shape) if grids.dtype == np.float32 else np.empty(shape, grids.dtype)
+        if out is None:
+            out = (
+                aligned_zeros(shape) if grids.dtype == np.float32 else np.empty(shape, grids.dtype)
+            )
+        stored: NDArray[Any] = out.reshape(shape)
         stored.fill(padding)
         for plane, window in self._views(stored):
             plane[:] = grids[window]

@@ -92,7 +92,7 @@ def _checked_points(
     points = checks.real_array("xyz", xyz)
     if points.ndim != 2 or points.shape[1] != 3:
         raise ValueError(f"xyz must have shape (n, 3), for x, y and z, not {points.shape}")
-    known = np.isfinite(points).all(axis=1) & ~np.ma.getmaskarray(xyz).any(axis=1)
+    known = np.isfinite(points).all(axis=1) & ~np.ma.getmaskarray(np.asanyarray(xyz)).any(axis=1)
     if nodata is not None:
         known &= points[:, 2] != checks.any_number("nodata", nodata)
     weight = known * 1.0 if confidence is None else checked_confidence(confidence, known)
@@ -139,7 +139,9 @@ def _gathered(
     gaps = centred - medians.reshape(-1)[cells]
     # A cell that holds both sides of a step, or an outlier, keeps the side of its median.
     weight = weight * (np.abs(gaps) <= SURE_JUMP * max(scatter, 1.5 * np.median(np.abs(gaps))))
-    total, shift = (np.bincount(cells, w, medians.size) for w in (weight, weight * gaps))
+    total, shift = (
+        np.bincount(cells, w, medians.size).astype(float) for w in (weight, weight * gaps)
+    )
     return medians + (shift / np.where(total > 0, total, 1)).reshape(shape), total.reshape(shape)
 
 

@@ -20,7 +20,7 @@ from mrfield.surface.model import LINES, SurfaceModel
 from mrfield.surface.relief import FINEST
 from mrfield.surface.result import Surface
 from mrfield.surface.samples import SPAN, Frame, Samples, prepare
-from mrfield.surface.sketch import sketch
+from mrfield.surface.sketch import FEWEST_TO_DOUBT, sketch
 
 BYTES_PER_SITE = 100
 _ESTIMATORS = ("tpm", "mpm", "map")
@@ -204,7 +204,8 @@ def _estimate(
     summary, diagnostics = sampling.average(
         started, settings, lambda heights: votes.add(offset + frame.unit * heights)
     )
-    return replace(summary, mean=(votes.winners() - offset) / frame.unit), diagnostics
+    winners = ((votes.winners() - offset) / frame.unit).astype(np.float32)
+    return replace(summary, mean=winners), diagnostics
 
 
 def _surface(
@@ -232,8 +233,6 @@ def _surface(
         return whole[0] if channel_axis is None else np.moveaxis(whole, 0, channel_axis)
 
     axes, variance = len(frame.shape), summary.variance
-    sites = math.prod(frame.shape) if image.mask is None else np.count_nonzero(image.mask)
-    cut_off = sites - np.count_nonzero(samples.inside)
     return Surface(
         like_input(summary.mean, frame.offset),
         None if variance is None else like_input(np.sqrt(variance), 0 * frame.offset),
@@ -245,8 +244,17 @@ def _surface(
         image.spacing,
         (0.0,) * axes,
         channel_axis,
-        (f"{cut_off} sites are NaN: their part of the mask holds no data.",) if cut_off else (),
+        _notes(image, samples),
     )
+
+
+def _notes(image: Observation, samples: Samples) -> tuple[str, ...]:
+    sites = math.prod(image.shape) if image.mask is None else np.count_nonzero(image.mask)
+    cut_off, count = sites - np.count_nonzero(samples.inside), np.count_nonzero(samples.weight)
+    notes = [f"{cut_off} sites are NaN: their part of the mask holds no data."] if cut_off else []
+    if count < FEWEST_TO_DOUBT:
+        notes.append(f"With only {count} samples, fitted error bars mean little.")
+    return tuple(notes)
 
 
 def _rounded(surface: Surface, levels: int | Levels) -> Surface:

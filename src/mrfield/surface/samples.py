@@ -227,7 +227,7 @@ def _balanced_colours(channels: Floats) -> Floats:
 
 
 def _contrast(colours: NDArray[Any], inside: Flags) -> NDArray[np.uint8] | None:
-    """Differences of colour, squeezed into a byte on the scale of their mean; None if there are none."""
+    """Differences of colour as bytes, on the scale of their mean; or None if there are none."""
     finite = np.isfinite(colours).all(axis=-1) & inside
     squares, joined = np.zeros((2, *inside.shape), np.float32), pairs(finite, np.logical_and)
     if not joined.any():

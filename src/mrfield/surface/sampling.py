@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from mrfield.inference.posterior import Diagnostics
@@ -27,7 +26,6 @@ _LEAST_SOFTNESS, _SCATTER_SOFTNESS = 1.5, 0.2
 _CALM_SWEEPS, _COARSE_SWEEPS = 100, 300
 _SMOOTHING_SWEEPS, _TRACING_SWEEPS = 3, 50
 _COOLING_SWEEPS, _COLDEST = 400, 0.02
-_WATCHED = 1 << 15  # sites on which the Monte Carlo error is measured
 _SWEEPS_PER_DRAW = 2
 
 Watcher = Callable[[Floats], None]
@@ -48,7 +46,6 @@ class Launch:
 
     chain: SurfaceChain
     softness: float
-    watched: NDArray[np.intp]
     sparse: bool
     hole_variance: Floats | None = None
 
@@ -84,12 +81,9 @@ def launch(
 ) -> Launch:
     """A chain that starts from a sketch."""
     softness = max(_LEAST_SOFTNESS, _SCATTER_SOFTNESS * drawn.scatter / model.roughness)
-    sites = np.flatnonzero(samples.inside)
-    watched = sites[:: 1 + 2 * (len(sites) // (2 * _WATCHED))].copy()
-    del sites
     relief = None if model.lines == "none" else drawn.relief  # which leaves one plain Gaussian
     chain = SurfaceChain(samples, model, drawn.state, settings, relief)
-    return Launch(chain, softness, watched, samples.sparse, hole_variance)
+    return Launch(chain, softness, samples.sparse, hole_variance)
 
 
 def trace(samples: Samples, model: SurfaceModel, drawn: Sketch, settings: Settings) -> Samples:
@@ -98,7 +92,7 @@ def trace(samples: Samples, model: SurfaceModel, drawn: Sketch, settings: Settin
         return samples
     started = launch(samples, model, drawn, settings)
     started.run_pair(settings.seed >> 1, _TRACING_SWEEPS)
-    heights = started.chain.moments()[0].copy()
+    heights = started.chain.finish().mean.copy()
     del started
     return contours.traced(samples, model, heights, drawn.state.facets[:, 1:])
 
@@ -157,7 +151,7 @@ def average(
         done = max(chain.sweeps / settings.max_sweeps, (goal / error) ** 2)
         settings.report(Progress("Sampling", done))
         started.run_pair(settings.seed + len(means), sweeps, watch)
-        mean, variance = (m.reshape(len(m), -1)[:, started.watched] for m in chain.moments())
+        mean, variance = chain.watched_moments()
         means.append(mean)
         error = _error(means, variance)
         cheap = (chain.sweeps + 2 * sweeps) * chain.sites < _CHEAP_UPDATES

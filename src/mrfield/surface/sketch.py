@@ -17,7 +17,7 @@ _GUIDE_TOLL = 60.0  # cells that half an edge of the guide is worth
 _START_JUMP, SURE_JUMP = 2.7, 4.0  # times the scatter
 _WEAK = 0.1
 _FEWEST_STEPS = 5e-4  # share of the lines
-_GROSS = 3.0  # times the height of steps
+_GROSS = 3.5  # times the height of steps
 _COMMON, _LEAST_AGREEMENT = 0.01, 0.3  # outliers above this share come in pairs too
 _NATURAL_LONERS = 1.5  # times the squared share of broken borders
 _PLAIN_STEP = 6.0  # times the scatter
@@ -76,20 +76,19 @@ def sketch(samples: Samples, plate: bool, doubt: bool = True) -> Sketch:
     known = samples.weight > 0
     if not doubt or np.count_nonzero(known) < FEWEST_TO_DOUBT:
         return first
-    agreement = _agreement(first, owners, samples, SURE_JUMP * first.scatter)
-    loners = known & (agreement == 0)
-    if not 0 < np.count_nonzero(loners) < np.count_nonzero(known) / 2:
-        return first
-    rest, _ = _plain_sketch(samples.without(loners), plate)
-    # Thin things and corners leave some samples alone too, the more so where breaks are many.
+    loners = known & (_agreement(first, owners, samples) == 0)
+    del owners
     share = np.count_nonzero(loners) / np.count_nonzero(known)
-    if share > _NATURAL_LONERS * (rest.step_share * samples.spacing) ** 2:
-        outliers = loners
-        if share > _COMMON:
-            agreement = _agreement(first, owners, samples, SURE_JUMP * rest.scatter)
-            outliers = loners | known & (agreement < _LEAST_AGREEMENT)
-    else:
-        outliers = known & (_agreement(first, owners, samples, _GROSS * rest.step) == 0)
+    if not 0 < share < 0.5:
+        return first
+    rest, owners = _plain_sketch(samples.without(loners), plate)
+    outliers = loners.copy()
+    # Thin things and corners leave some samples alone too, the more so where breaks are many.
+    if share <= _NATURAL_LONERS * (rest.step_share * samples.spacing) ** 2:
+        gaps = np.linalg.norm(samples.values[:, loners] - rest.state.facets[:, 0, loners], axis=0)
+        outliers[loners] = gaps > _GROSS * rest.step
+    elif share > _COMMON:
+        outliers |= known & (_agreement(rest, owners, samples) < _LEAST_AGREEMENT)
     if not 0 < np.count_nonzero(outliers) < np.count_nonzero(known):
         return first
     if (outliers != loners).any():
@@ -123,11 +122,11 @@ def _without_weak(samples: Samples) -> Samples:
 
 def _plain_sketch(samples: Samples, plate: bool) -> tuple[Sketch, Owners]:
     owners = _owners(samples)
+    slopes = [local_slopes(values, owners, samples) for values in samples.values if plate]
     facets = np.zeros((samples.channels, 3, *samples.shape), np.float32)
+    for channel in reversed(range(len(slopes))):
+        facets[channel, 1:] = slopes.pop()
     distance = np.zeros(samples.shape, np.uint8)
-    for planes, values in zip(facets, samples.values, strict=True):
-        if plate:
-            planes[1:] = local_slopes(values, owners, samples)
     for rows in row_chunks(samples.shape):
         row, column = owners[:, rows]
         down = np.arange(rows.start, rows.stop, dtype=np.int32)[:, None] - row
@@ -149,7 +148,7 @@ def _plain_sketch(samples: Samples, plate: bool) -> tuple[Sketch, Owners]:
 def _sizes(gaps: Floats) -> tuple[float, float, int]:
     """The scatter of mismatches, and the height and the number of the steps among them."""
     some = gaps[:: 1 + len(gaps) // (1 << 16)] if len(gaps) else np.zeros(1)
-    upper, lower = np.quantile(some, _SHARES) / _NORMAL_QUANTILES
+    upper, lower = np.quantile(some.astype(float), _SHARES) / np.array(_NORMAL_QUANTILES)
     # In rounded data most mismatches are zero, and only the upper quantile sees the stairs.
     scatter = max(float(2 * lower if upper > _SPOILT * lower > FINEST else upper), FINEST)
     jumps = gaps[gaps > SURE_JUMP * scatter].astype(np.float64)
@@ -174,9 +173,9 @@ def _owners(samples: Samples) -> Owners:
     return owners
 
 
-def _agreement(first: Sketch, owners: Owners, samples: Samples, limit: float) -> Floats:
-    """The share of each sample's border that has no jump above `limit`; 1 if it has little."""
+def _agreement(drawn: Sketch, owners: Owners, samples: Samples) -> Floats:
+    """The share of each sample's border that has no sure jump; 1 if it has little."""
     counts = np.zeros((*samples.shape, 2), np.float32)
-    count_agreement(first.state.facets, owners, samples.weight, limit, counts)
+    count_agreement(drawn.state.facets, owners, samples.weight, SURE_JUMP * drawn.scatter, counts)
     border, agreed = counts[..., 0], counts[..., 1]
     return np.where(border > 1, agreed / np.maximum(border, 1), np.float32(1))

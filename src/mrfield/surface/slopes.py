@@ -22,8 +22,8 @@ def local_slopes(values: Floats, owners: Owners, samples: Samples) -> Floats:
     nearest = tuple(ndimage.distance_transform_edt(counts == 0, None, False, True))
     sampled = block_sums(samples.weight > 0, side) > 0
     for plane in slopes:
-        blocks = block_sums(plane * sound, side) / np.maximum(counts, 1)
-        blocks = _settled(blocks[nearest], sampled)
+        means = block_sums(plane * sound, side) / np.maximum(counts, 1)
+        blocks = _settled(means[nearest].astype(np.float32), sampled)
         plane[:] = blocks.repeat(side, 0)[: plane.shape[0]].repeat(side, 1)[:, : plane.shape[1]]
     return slopes
 
@@ -55,4 +55,5 @@ def _settled(slopes: Floats, sampled: Flags) -> Floats:
     """Local medians, shrunk to zero where they may be noise: chains forget a false tilt slowly."""
     medians: Floats = ndimage.median_filter(slopes, _WINDOW, mode="nearest")
     doubt = np.float32(_DOUBT * np.median(np.abs(slopes - medians)[sampled]) + 1e-12)
-    return medians * (1 - np.square(doubt / np.maximum(np.abs(medians), doubt)))
+    medians *= 1 - np.square(doubt / np.maximum(np.abs(medians), doubt))
+    return medians

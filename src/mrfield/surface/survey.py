@@ -70,7 +70,7 @@ def survey(samples: Samples, near_steps: Flags, plate: bool, noise: float | None
     whole = _maximise(power, basis, noise, 0)
     if np.count_nonzero(clean[0]) < _FEWEST_CLEAN * len(clean[0]):
         clean[0][:] = True
-    narrow, kept = np.count_nonzero(clean[0]), np.concatenate(clean)
+    narrow, kept = int(np.count_nonzero(clean[0])), np.concatenate(clean)
     smooth = _maximise(power[kept], basis[kept], noise, narrow)
     return Survey(_shrunk(smooth, basis[kept][:narrow]), whole)
 
@@ -83,7 +83,7 @@ def _shrunk(lengths: Lengths, basis: Table) -> Lengths:
 
 
 def _some_places(samples: Samples, rng: np.random.Generator) -> tuple[NDArray[np.intp], ...]:
-    """The rows and columns of the good samples, or of those in random tiles if there are very many."""
+    """The rows and columns of the good samples, in random tiles only if there are very many."""
     known = samples.weight > _LEAST_WEIGHT
     known = known if known.any() else samples.weight > 0
     share = _MOST_SAMPLES / np.count_nonzero(known)

@@ -139,7 +139,7 @@ def _moves(
 
 
 def edges(samples: Samples, model: SurfaceModel, relief: Relief | None) -> NDArray[np.uint8]:
-    """`Sheet.edges` on the grid: how the guide, the samples' places and the relief bear on lines."""
+    """`Sheet.edges` on the grid: what the guide, the samples and the relief do to each line."""
     planes = np.empty((3, 2, *samples.shape), np.uint8)
     lone = pairs(samples.weight > 0, np.logical_xor)
     fewest = pairs(samples.degrees(), np.minimum).clip(2)

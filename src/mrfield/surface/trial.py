@@ -62,11 +62,15 @@ class Trial:
         if self.possible:
             self._sketch = sketch(self._seen, plate, doubt=False)
 
-    def best(self, models: list[SurfaceModel]) -> SurfaceModel | None:
-        """The model that does best among those that clearly beat the first, if there is one."""
+    def run(self, models: list[SurfaceModel]) -> None:
+        """Score the models that are new, side by side."""
         fresh = [model for model in dict.fromkeys(models) if model not in self._losses]
         threads = self._settings.threads if self._settings.device == "cpu" else 1
         self._losses.update(zip(fresh, parallel_map(self._loss, fresh, threads), strict=True))
+
+    def best(self, models: list[SurfaceModel]) -> SurfaceModel | None:
+        """The model that does best among those that clearly beat the first, if there is one."""
+        self.run(models)
         winners = [model for model in models[1:] if self.gain(models[0], model) > _EVIDENCE]
         return min(winners, key=lambda model: float(self._losses[model][0].mean()), default=None)
 
@@ -78,7 +82,7 @@ class Trial:
         return float(min(ranked, squared + _SQUARED_CREDIT))
 
     def _loss(self, model: SurfaceModel) -> NDArray[np.float64]:
-        """Each held sample's ranked probability score, which values error bars, and squared error."""
+        """For each held sample: the ranked probability score, and the squared error."""
         for _ in range(self._halvings):
             model = model.coarser()
         started = launch(self._seen, model, self._sketch, replace(self._settings, threads=1))
