@@ -72,17 +72,21 @@ def two_shape_classes(bench: Bench) -> None:
     for pair in PAIRS:
         first, second = (_masks(bench, name) for name in pair)
         training, hidden = first[::2] + second[::2], first[1::2] + second[1::2]
-        scenes = [silhouettes.hidden_shape(mask, seed) for seed, mask in enumerate(hidden)]
-        truths, name = [truth for _, truth in scenes], " and ".join(pair)
-        priors = (mrfield.ShapePrior.fit(training, kind=kind) for kind in ("gaussian", "kernel"))
-        gaussian, kernel = ([mrfield.fit_shape(image, p) for image, _ in scenes] for p in priors)
-        blended = _mean_dice((fit.mask for fit in gaussian), truths)
-        bench.figure(f"{name}: Gaussian Dice", blended)
-        own = _mean_dice((fit.mask for fit in kernel), truths)
-        bench.figure(f"{name}: kernel Dice", own, at_least=blended)
-        half = len(training) // 2
-        right = [((fit.example or 0) < half) == (i < half) for i, fit in enumerate(kernel)]
-        bench.figure(f"{name}: right class", fmean(right), "%", at_least=1)
+        priors = [mrfield.ShapePrior.fit(training, kind=kind) for kind in ("gaussian", "kernel")]
+        for band, central in BANDS.items():
+            scenes = [silhouettes.hidden_shape(m, seed, central) for seed, m in enumerate(hidden)]
+            _compare_kinds(bench, f"{band}: {' and '.join(pair)}", priors, scenes)
+
+
+def _compare_kinds(bench: Bench, name: str, priors: list[Any], scenes: list[Any]) -> None:
+    """The first half of the scenes, and of the training shapes, are of the first class."""
+    truths, half = [truth for _, truth in scenes], len(scenes) // 2
+    gaussian, kernel = ([mrfield.fit_shape(image, p) for image, _ in scenes] for p in priors)
+    blended, own = (_mean_dice((fit.mask for fit in fits), truths) for fits in (gaussian, kernel))
+    bench.figure(f"{name}, Gaussian Dice", blended)
+    bench.figure(f"{name}, kernel Dice", own, at_least=blended)
+    right = [((fit.example or 0) < half) == (i < half) for i, fit in enumerate(kernel)]
+    bench.figure(f"{name}, right class", fmean(right), "%", at_least=1)
 
 
 @case

@@ -126,6 +126,25 @@ def test_a_mask_in_a_large_blank_image_gives_the_result_of_the_crop(usual):
     np.testing.assert_array_equal(fit.mask, np.pad(usual.mask, pad))
 
 
+def test_wild_values_and_many_channels_do_no_harm():
+    image = noisy(TRUTH)
+    image[3, 3], image[5, :40] = 1e30, -3e38
+    assert dice(fit_shape(image, claws()).mask, TRUTH) > 0.96
+    large = np.ones((3, 3), bool)
+    assert dice(fit_shape(np.kron(image, large), claws()).mask, np.kron(TRUTH, large)) > 0.95
+    rng = np.random.default_rng(0)
+    bands = TRUTH[..., None] * rng.random(60) + rng.normal(size=(96, 96, 60))
+    fit = fit_shape(bands, claws(), channel_axis=-1)
+    assert dice(fit.mask, TRUTH) > 0.96
+    assert fit.confidence > 0.8
+
+
+def test_one_of_several_equal_objects_is_outlined_whole():
+    mask = fit_shape(noisy(np.tile(claw(20, (32, 32), 20, shape=(64, 64)), (2, 2))), claws()).mask
+    tiles = mask.reshape(2, 64, 2, 64).swapaxes(1, 2).reshape(4, 64, 64)
+    assert max(dice(tile, claw(20, (32, 32), 20, shape=(64, 64))) for tile in tiles) > 0.95
+
+
 def test_spacing_undoes_oblong_pixels():
     truth = claw(20, (90, 90), 60, 0.7, (180, 180))[::3]
     assert dice(fit_shape(noisy(truth), claws(), spacing=(3, 1)).mask, truth) > 0.96

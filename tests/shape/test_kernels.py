@@ -42,7 +42,7 @@ def test_the_gradient_of_the_whole_energy_matches_finite_differences(kind):
     state = np.concatenate(
         [[24.3, 30.1, 16, 9], np.sqrt(part.variances[:40]) * rng.normal(size=40)]
     )
-    polygon = curves.traced(part.controls(np.pad(state, (0, len(part.variances) - 40))))
+    polygon = curves.traced(part.controls(state))
     assert outline.contact(polygon, problem.gap, 1.0, np.zeros_like(polygon))[0] > 0
     gradient = np.empty_like(state)
     snake.energy(problem, state, gradient)

@@ -63,6 +63,11 @@ def test_holes_are_filled_and_lesser_parts_left_out(caplog):
     assert "a.png has several parts" in caplog.text
 
 
+def test_every_label_of_a_label_image_is_object():
+    labels = claw(0) * np.where(np.arange(96) < 40, 1, 7)
+    np.testing.assert_array_equal(ShapePrior.fit([labels]).shapes, ShapePrior.fit([claw(0)]).shapes)
+
+
 @KINDS
 def test_duplicates_count_once(kind):
     prior = ShapePrior.fit([claw(0), 255 * claw(0).astype("uint8"), np.rot90(claw(0))], kind=kind)
@@ -113,7 +118,7 @@ def test_a_cut_file_is_refused(tmp_path):
         (claw(0), r"pass \[mask\]"),
         ([claw(0), np.zeros((9, 9))], "shape 1 is empty"),
         ([np.ones((9, 9))], "no background"),
-        ([~claw(0)], "invert"),
+        ([~claw(0)[:60]], "invert"),
         ([np.random.default_rng(0).random((30, 30))], "no silhouette"),
         ([np.pad([[1]], 4)], "too small"),
         ([np.zeros((9, 9, 3))], "2-D mask"),

@@ -108,7 +108,7 @@ def test_figures_draw_the_contour_and_the_path():
     panel = mrfield.plots.shape_fit_figure(FRAMES[0], {r"$\bad": fit}).axes[1]
     np.testing.assert_array_equal(panel.lines[1].get_xydata()[:-1, ::-1], fit.contour)
     panel.figure.savefig("fit.png")
-    path = mrfield.plots.shape_density_figure(claws(), fit).axes[1].lines[0].get_xydata()
+    path = mrfield.plots.shape_density_figure(claws(), fit).axes[2].lines[1].get_xydata()
     np.testing.assert_allclose(path[-1], claws().project([fit.contour])[0])
     with pytest.raises(ValueError, match="5 frames but 1 fits"):
         mrfield.plots.tracking_animation(FRAMES, [fit])

@@ -97,6 +97,20 @@ def contact(polygon: Points, gap: float, strength: float, gradient: Points) -> t
     return cost, crossings
 
 
+@inlined
+def _relax(
+    totals: NDArray[np.float64],
+    moves: NDArray[np.int64],
+    before: NDArray[np.float64],
+    toll: float,
+    move: int,
+) -> None:
+    for k in range(len(totals)):
+        total, best, kept = before[k] + toll, totals[k], moves[k]
+        moves[k] = move if total < best else kept
+        totals[k] = total if total < best else best
+
+
 @kernel
 def match(
     points: Points,
@@ -123,13 +137,12 @@ def match(
         for step in range(longest + 1):
             slip = step - pace
             toll = stiffness * (slip / pace) ** 2
-            for k in range(max(slip, 0), min(width + slip, width)):
-                if before[k - slip] + toll < totals[k]:
-                    totals[k] = before[k - slip] + toll
-                    moves[i, k] = slip
+            first, last = max(slip, 0), min(width + slip, width)
+            _relax(totals[first:last], moves[i, first:last], before[first - slip :], toll, slip)
+        j = (i * pace - band) % dense
         for k in range(width):
-            j = (i * pace + k - band + dense) % dense
             totals[k] += _square(points[i] - others[j]) + _square(tangents[i] - other_tangents[j])
+            j = j + 1 if j + 1 < dense else 0
     best = 0
     for k in range(width):
         if totals[k] < totals[best]:

@@ -16,12 +16,14 @@ from mrfield.checks import axis_spacing, real_number
 from mrfield.plots.colours import displayable
 from mrfield.plots.panels import new_figure, panel_grid, show, show_input
 from mrfield.plots.views import View, views_of
+from mrfield.shape.curves import Reals
 from mrfield.shape.prior import ShapePrior
 from mrfield.shape.result import ShapeFit
 
 _CONTOUR = "#ffd500"
 _EDGED = [patheffects.withStroke(linewidth=3, foreground="black")]
 _DRAWS = 600
+_NEAREST = 4  # examples that a close-up keeps in view
 _MOST_SILHOUETTES = 36
 _MAP_SIDE = 120
 
@@ -42,15 +44,25 @@ def shape_density_figure(
     -------
     matplotlib.figure.Figure
     """
-    figure = new_figure(9, 4.5, title)
-    left, right = figure.subplots(1, 2)
-    shapes = prior.shapes
-    _draw_silhouettes(left, shapes[:: -(-len(shapes) // _MOST_SILHOUETTES)])
-    _draw_density(right, prior, fit)
+    count = 2 if fit is None else 3
+    figure = new_figure(4 * count, 4.9, title)
+    panels, shapes = figure.subplots(1, count), prior.shapes
+    _draw_silhouettes(panels[0], shapes[:: -(-len(shapes) // _MOST_SILHOUETTES)])
+    examples, draws = prior.project(shapes), prior.project(prior.sample(_DRAWS))
+    panels[1].set_title("Density in a 2-D projection")
+    _draw_density(panels[1], examples, draws, around=np.concatenate([examples, draws]))
+    if fit is not None:
+        path = prior.project(fit.path)
+        nearest = examples[cdist(examples, path).min(axis=1).argsort()[:_NEAREST]]
+        panels[2].set_title("Descent in shape space, close up")
+        _draw_density(panels[2], examples, draws, around=np.concatenate([path, nearest]))
+        for axes in panels[1:]:
+            _draw_path(axes, path)
+    panels[-1].legend(fontsize="small", ncols=3, loc="upper center", bbox_to_anchor=(0.5, 0))
     return figure
 
 
-def _draw_silhouettes(axes: Axes, shapes: NDArray[np.float64]) -> None:
+def _draw_silhouettes(axes: Axes, shapes: Reals) -> None:
     across, pitch = int(np.ceil(np.sqrt(len(shapes)))), 2.1 * np.abs(shapes).max()
     for index, shape in enumerate(shapes):
         row, column = divmod(index, across)
@@ -59,41 +71,23 @@ def _draw_silhouettes(axes: Axes, shapes: NDArray[np.float64]) -> None:
     axes.set_axis_off()
 
 
-def _draw_density(axes: Axes, prior: ShapePrior, fit: ShapeFit | None) -> None:
-    examples, draws = prior.project(prior.shapes), prior.project(prior.sample(_DRAWS))
-    path = np.empty((0, 2)) if fit is None else prior.project(fit.path)
-    everything = np.concatenate([examples, draws, path])
-    middle = (everything.min(axis=0) + everything.max(axis=0)) / 2
-    half = 0.6 * np.ptp(everything, axis=0).max() + 1e-3
+def _draw_density(axes: Axes, examples: Reals, draws: Reals, around: Reals) -> None:
+    """A smoothed cloud of draws, in a square that holds the points `around`."""
+    middle = (around.min(axis=0) + around.max(axis=0)) / 2
+    half = 0.65 * np.ptp(around, axis=0).max() + 1e-3
     x, y = np.meshgrid(*(np.linspace(m - half, m + half, _MAP_SIDE) for m in middle))
-    apart = cdist(np.column_stack([x.ravel(), y.ravel()]), draws) / (0.09 * half)
+    blur = max(0.08 * half, np.median(np.sort(cdist(draws, draws))[:, _DRAWS // 40]))
+    apart = cdist(np.column_stack([x.ravel(), y.ravel()]), draws) / blur
     density = np.exp(-(apart**2) / 2).mean(axis=1).reshape(x.shape)
     axes.contourf(x, y, np.sqrt(density), levels=12, cmap="viridis")
-    axes.scatter(
-        examples[:, 0],
-        examples[:, 1],
-        s=14,
-        color="#d55e00",
-        edgecolor="black",
-        lw=0.4,
-        label="examples",
-    )
-    if fit is not None:
-        axes.plot(*path.T, color="white", lw=1.5, path_effects=_EDGED)
-        axes.scatter(*path[0], marker="s", color="white", ec="black", zorder=3, label="start")
-        axes.scatter(
-            path[-1, 0],
-            path[-1, 1],
-            marker="*",
-            s=150,
-            color="white",
-            ec="black",
-            zorder=3,
-            label="end",
-        )
-    axes.legend(fontsize="small", ncols=3, loc="upper center", bbox_to_anchor=(0.5, 0))
-    heading = "Density in a 2-D projection" if fit is None else "Descent in shape space"
-    axes.set(title=heading, xticks=[], yticks=[], aspect="equal")
+    axes.set(xticks=[], yticks=[], aspect="equal", autoscale_on=False)
+    axes.plot(*examples.T, "o", ms=4, color="#d55e00", mec="black", mew=0.4, label="examples")
+
+
+def _draw_path(axes: Axes, path: Reals) -> None:
+    axes.plot(*path.T, color="white", lw=1.5, path_effects=_EDGED)
+    axes.plot(*path[0], "s", color="white", mec="black", label="start")
+    axes.plot(*path[-1], "*", ms=12, color="white", mec="black", label="end")
 
 
 def shape_fit_figure(
@@ -206,7 +200,7 @@ def _line(axes: Axes, **style: Any) -> Line2D:
     return axes.plot([], [], scalex=False, scaley=False, **style)[0]
 
 
-def _trace(line: Line2D, contour: NDArray[np.float64], view: View) -> None:
+def _trace(line: Line2D, contour: Reals, view: View) -> None:
     thinning = [part.step for part in view.index if isinstance(part, slice)]
     rows, columns = (np.vstack([contour, contour[0]]) / thinning).T
     line.set_data(columns, rows)

@@ -37,8 +37,8 @@ def distances(shape: Points, others: Points) -> Reals:
 
 def pose_of(controls: Points, reference: Points) -> tuple[complex, complex]:
     """The shift and the complex factor that best take a normalised reference to `controls`."""
-    shift = controls.mean()
-    return complex(shift), complex(np.vdot(reference, controls - shift) / len(controls))
+    shift = complex(controls.sum()) / len(controls)
+    return shift, complex(np.vdot(reference, controls - shift)) / len(controls)
 
 
 def deviation(controls: Points, reference: Points) -> Points:
@@ -55,7 +55,8 @@ def corresponding(controls: Points, reference: Points, starts: int = 1) -> Point
     shape = normalised(controls)
     overlap = overlaps(reference, shape)
     strength = np.abs(overlap)
-    peaks = np.flatnonzero((strength >= np.roll(strength, 1)) & (strength >= np.roll(strength, -1)))
+    around = np.concatenate([strength[-1:], strength, strength[:1]])
+    peaks = np.flatnonzero(strength >= np.maximum(around[2:], around[:-2]))
     peaks = peaks[np.argsort(-strength[peaks], kind="stable")[:starts]]
     trials = [_slide(shape, reference, peak, overlap[peak]) for peak in peaks.tolist()]
     return _at(controls, min(trials, key=lambda trial: trial[0])[1])

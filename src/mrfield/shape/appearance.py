@@ -17,8 +17,11 @@ _GREYS, _COLOURS = 16, 32
 _SAMPLE = 2000
 _PALETTE_ROUNDS = 3
 RESOLUTION = 0.03  # of a channel's deviation
+_FENCE = 2  # ranges of the usual values, past which a value is wild
+_MOST_CHANNELS = 6
 _OUTLYING = 20  # deviations, past which values count alike
 _STRANGE = 10  # deviations
+_GLARING = 3  # deviations; more would let one glaring speck draw every guess
 _MOST_FEATURES = 3
 
 
@@ -28,6 +31,7 @@ class Palette:
 
     centre: Reals
     scale: Reals
+    axes: Reals | None  # principal ones, where channels are too many for full covariances
     noise: Gaussian
 
     @classmethod
@@ -36,17 +40,22 @@ class Palette:
         sample = values[generator.integers(len(values), size=_SAMPLE)]
         centre, scale = robust_scale(sample)
         sample = standardised(sample, centre, scale)
-        count = _GREYS if values.shape[1] == 1 else _COLOURS
-        resolution = np.full(len(scale), RESOLUTION)
+        axes = None
+        if len(scale) > _MOST_CHANNELS:
+            axes = _whitening(sample, floor=1.0)[:, :_MOST_CHANNELS]
+            sample = sample @ axes
+        channels = sample.shape[1]
+        count = _GREYS if channels == 1 else _COLOURS
+        resolution = np.full(channels, RESOLUTION)
         codes = _seeded_clusters(sample, count, generator)
         noise = Gaussian.blank(int(codes.max()) + 1, sample, resolution, shared=False)
         for _ in range(_PALETTE_ROUNDS):
             noise = noise.refit(sample, (codes == np.arange(len(noise.means))[:, None]).T * 1.0)
             codes = _likeliest(noise, sample)
         # One wide Gaussian takes the values that are like none of these, such as an occluder's.
-        means = np.vstack([noise.means, np.zeros(len(scale))])
-        covariances = np.concatenate([noise.covariances, [_STRANGE**2 * np.eye(len(scale))]])
-        return cls(centre, scale, Gaussian(means, covariances))
+        means = np.vstack([noise.means, np.zeros(channels)])
+        covariances = np.concatenate([noise.covariances, [_STRANGE**2 * np.eye(channels)]])
+        return cls(centre, scale, axes, Gaussian(means, covariances))
 
     def __len__(self) -> int:
         return len(self.noise.means)
@@ -58,7 +67,8 @@ class Palette:
 
     def nearest(self, values: Reals) -> Codes:
         """Each value's likeliest Gaussian."""
-        return _likeliest(self.noise, standardised(values, self.centre, self.scale))
+        plain = standardised(values, self.centre, self.scale)
+        return _likeliest(self.noise, plain if self.axes is None else plain @ self.axes)
 
 
 def _likeliest(noise: Gaussian, values: Reals) -> Codes:
@@ -75,8 +85,10 @@ def _likeliest(noise: Gaussian, values: Reals) -> Codes:
 
 def robust_scale(values: Reals) -> tuple[Reals, Reals]:
     """Each channel's mean and deviation, which a few wild values do not move."""
-    tame = np.clip(values, *np.quantile(values, [0.001, 0.999], axis=0))
-    scale = np.where(np.ptp(tame, axis=0) > 0, tame.std(axis=0), np.ptp(values, axis=0))
+    low, high = np.quantile(values, [0.02, 0.98], axis=0)
+    reach = np.where(high > low, _FENCE * (high - low), np.inf)
+    tame = np.clip(values, low - reach, high + reach)
+    scale = np.where(np.ptp(tame, axis=0) > 0, tame.std(axis=0), 0)
     return tame.mean(axis=0), np.where(scale > 0, scale, 1.0)
 
 
@@ -95,7 +107,7 @@ def _whitening(values: Reals, floor: float) -> Reals:
 
 def _seeded_clusters(values: Reals, count: int, generator: np.random.Generator) -> Codes:
     """The nearest of up to `count` values that are drawn far apart, as in k-means++."""
-    white = np.ascontiguousarray((values @ _whitening(values, 0.02)).T)
+    white = np.ascontiguousarray((values @ _whitening(values, floor=0.02)).T)
     codes, nearest = np.zeros(len(values), np.intp), np.full(len(values), np.inf)
     chosen = 0
     for code in range(count):
@@ -126,7 +138,8 @@ def levelled(view: View) -> Reals:
 def features(view: View, uneven: bool) -> Reals:
     """A few channels in which an object of unknown look may stand out, even in `uneven` light."""
     values = levelled(view) if uneven else standard_values(view)
-    main = values @ _whitening(values[view.known], 0.005)[:, :_MOST_FEATURES]
+    main = values @ _whitening(values[view.known], floor=0.005)[:, :_MOST_FEATURES]
+    main = main.clip(-_GLARING, _GLARING)
     if main.shape[2] > 1:
         return np.asarray(main)
     # In a grey image, the object may differ only in its grain.
@@ -150,13 +163,8 @@ def tally(codes: Codes, inside: Mask, trusted: Mask, colours: int) -> Reals:
     return np.bincount(pairs, minlength=2 * colours + 2).reshape(2, -1)[:, :-1].astype(np.float64)
 
 
-def evidence_table(counts: Reals, hidden: float = 0.0) -> Reals:
-    """The evidence of each code, and 0 for missing data.
-
-    Up to the share `hidden` of the object's cells are taken to show background.
-    """
+def evidence_table(counts: Reals) -> Reals:
+    """The evidence of each code, and 0 for missing data."""
     shares = counts / (counts.sum(axis=1, keepdims=True) + 1)
-    shares[1] = np.maximum(shares[1] - hidden * shares[0], 0)
-    shares[1] /= shares[1].sum() or 1
-    shares += 2 / (counts.sum(axis=1).min() + 1)
+    shares += 2 / (counts.sum(axis=1).min() + 1)  # a rare code says little
     return np.append(_evidence(shares[1], shares[0]), 0.0)

@@ -26,7 +26,7 @@ def as_rows(points: Points) -> Reals:
 def area(polygon: Points) -> float:
     """The signed area."""
     centred = polygon - polygon[0]
-    return float((centred[:-1].conj() * centred[1:]).imag.sum() / 2)
+    return float(np.vdot(centred[:-1], centred[1:]).imag / 2)
 
 
 def radius(polygon: Points) -> float:
@@ -36,17 +36,18 @@ def radius(polygon: Points) -> float:
 
 def moments(polygon: Points) -> tuple[complex, float]:
     """The centroid of the enclosed area, and its radius of gyration."""
-    a = polygon - polygon.mean()
-    b = np.roll(a, -1)
+    a = polygon - polygon[0]
+    b = a + edges(a)
     wedges = (a.conj() * b).imag
-    centre = np.average(a + b, weights=wedges) / 3
-    square = np.average((a * a.conj() + a * b.conj() + b * b.conj()).real, weights=wedges) / 6
-    return complex(polygon.mean() + centre), float(np.sqrt(square - abs(centre) ** 2))
+    shares = wedges / (wedges.sum() or 1)
+    centre = (a + b) @ shares / 3
+    square = (a * (a + b).conj() + b * b.conj()).real @ shares / 6
+    return complex(polygon[0] + centre), float(np.sqrt(max(square - abs(centre) ** 2, 1e-12)))
 
 
 def edges(polygon: Points) -> Points:
     """The step from each corner to the next."""
-    return np.diff(polygon, append=polygon[:1])
+    return np.concatenate([polygon[1:], polygon[:1]]) - polygon
 
 
 def evenly(polygon: Points, count: int) -> Points:

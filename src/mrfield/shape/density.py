@@ -12,8 +12,8 @@ from mrfield.shape.curves import CONTROLS, Points, Reals
 MODES = 112  # directions with a variance of their own; the rest share the least
 # Deformations that no example shows, as (reach, share of the slack). Bends move whatever is
 # near in the plane, and bumps whatever is near along the outline, in control points.
-_BENDS = ((1.0, 1.0), (0.4, 0.5))
-_BUMPS = ((5.0, 0.35), (1.5, 0.15))
+_BENDS = ((1.0, 1.0), (0.4, 0.6))
+_BUMPS = ((5.0, 0.45), (1.5, 0.2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +64,11 @@ class Component:
         return np.concatenate([[shift.real, shift.imag, factor.real, factor.imag], along])
 
     def controls(self, states: Reals) -> Points:
-        """The control points of a state, or of each of several."""
+        """The control points of a state, or of each of several. The last modes may be left out."""
         pose = np.ascontiguousarray(states[..., :4]).view(np.complex128)
-        shape = self.mean + (states[..., 4:] @ self.basis).view(np.complex128)
+        shape = self.mean + (states[..., 4:] @ self.basis[: states.shape[-1] - 4]).view(
+            np.complex128
+        )
         return np.asarray(pose[..., :1] + pose[..., 1:] * shape)
 
 

@@ -1,6 +1,6 @@
 """From many guesses to one contour: the best go on to finer and finer rounds of descent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -15,14 +15,16 @@ from mrfield.shape.search import Templates
 from mrfield.shape.snake import Snake, Stage
 from mrfield.shape.view import View, corner_of, smoothed
 
-W = 300
-H = True
-ROUGH = Stage(blur=0.1, weight=W * 0.5, modes=16, steps=12)
-MIDDLING = Stage(blur=0.06, weight=W * 1, modes=48, steps=25)
-FINE = Stage(blur=0.03, weight=W * 1, modes=MODES, steps=40, hide=H, flatten=0.95)
-FREE = Stage(blur=0.03, weight=W, modes=MODES, steps=40, flatten=0.0)
-_AGREEING = Stage(blur=0.03, weight=3000, modes=MODES, steps=40, flatten=0.0)
-_ENTRANTS, _RIVALS, _FINALISTS = 36, 36, 16
+ROUGH = Stage(blur=0.1, weight=150, modes=16, steps=12, flatten=0.95)
+_MIDDLING = Stage(blur=0.06, weight=300, modes=48, steps=25, flatten=0.95)
+_FINE = Stage(blur=0.025, weight=300, modes=MODES, steps=30, flatten=0.95, hide=True)
+_AGREEING = Stage(blur=0.025, weight=3000, modes=MODES, steps=40, flatten=0.0)
+FREE = Stage(blur=0.03, weight=300, modes=MODES, steps=40, flatten=0.0)
+_ENTRANTS, _LATECOMERS, _FREE_ENTRANTS = 36, 12, 8
+_HOPELESS = 0.45  # of the leader's merit
+_VOTE_POWER = 8  # of the merit
+_MAJORITY = 0.45
+_SAME_OBJECT = 0.3  # of a contour's area, inside the winner's
 _FREE_ROUNDS = 12
 _SETTLED = 0.01  # the change of radius, as a share, at which a free contour stops
 
@@ -86,13 +88,15 @@ class Finder:
         for stage in stages:
             field = snake.field(self.region, self.view, stage.hide)
             snake = snake.descended(field, stage, self.weight)
+            if stage.hide:
+                snake = replace(snake, shown=snake.support(field))
         return snake
 
     def merit(self, snake: Snake) -> float:
         """What contours of different sizes are compared by.
 
         A small object fits clutter by chance more easily than a large one, and one that is mostly
-        out of sight more easily than one in view.
+        out of the frame or hidden more easily than one in view.
         """
         rows, columns = snake.controls.real + 0.5, snake.controls.imag + 0.5
         seen = (
@@ -101,9 +105,10 @@ class Finder:
             & (columns > 0)
             & (columns < self.view.shape[1])
         )
-        length = np.abs(curves.edges(snake.controls)).sum() / snake.radius
-        gain = max(-snake.energy - 0 * W * length, 0) + 1e-3 * max(-snake.energy, 1e-6)
-        return float(gain * (snake.radius * self.view.cell) ** 0.6 * (seen.mean() + 0.01))
+        size = (snake.radius * self.view.cell) ** 0.85
+        return float(
+            max(-snake.energy, 1e-9) * size * (seen.mean() + 0.01) * (snake.shown + 0.01) ** 0.5
+        )
 
     def ranked(self, snakes: list[Snake], *stages: Stage) -> list[Snake]:
         """The contours after these rounds, best first."""
@@ -114,11 +119,10 @@ class Finder:
         """The contour that wins, among these and the examples that suit the leader's place."""
         if self.prior is None:
             return self._free(entrants)
-        leaders = self.ranked(self.ranked(entrants, ROUGH)[:_RIVALS], MIDDLING)
-        rivals = self.ranked(self.near(leaders[0], 10), ROUGH)
-        leaders += self.ranked(rivals[:10], MIDDLING)
-        leaders.sort(key=self.merit, reverse=True)
-        return self._consensus(self.ranked(leaders[:_FINALISTS], *[FINE] * 1))
+        leaders = self.ranked(entrants, ROUGH, _MIDDLING)
+        leaders += self.ranked(self.near(leaders[0], _LATECOMERS), ROUGH, _MIDDLING)
+        bar = _HOPELESS * max(map(self.merit, leaders))
+        return self._consensus(self.ranked([s for s in leaders if self.merit(s) >= bar], _FINE))
 
     def _consensus(self, finalists: list[Snake]) -> Snake:
         """The contour around the cells that most of the near winners enclose.
@@ -126,14 +130,24 @@ class Finder:
         Where the image leaves several completions open, this errs less than the best of them.
         """
         merits = np.array([self.merit(snake) for snake in finalists])
-        votes = (merits / merits.max()) ** (1 / 0.1)
         masks = np.array([curves.filled(snake.polygon, self.view.shape) for snake in finalists])
+        sizes = masks.sum(axis=(1, 2)) + 1
+        # A contour on another object has no vote.
+        shared = (masks & masks[0]).sum(axis=(1, 2)) + 1
+        votes = (merits / merits[0]) ** _VOTE_POWER * (shared > _SAME_OBJECT * sizes)
         share = np.einsum("k,kij->ij", votes / votes.sum(), masks)
-        overlaps = [share[mask].sum() / (mask.sum() + share.sum() + 1) for mask in masks]
-        central = finalists[int(np.argmax(overlaps))]
-        field = central.field(Given(2 * (share - 0.45)), self.view, hide=False)
-        agreed = central.descended(field, _AGREEING, 1.0)
-        return self.moved(agreed, FINE._replace(steps=0))
+        overlaps = np.array([share[mask].sum() for mask in masks]) / (sizes + share.sum())
+        central = finalists[int(overlaps.argmax())]
+        field = central.field(self.region, self.view, hide=False)
+        # The image's edges keep what is visible sharp, where the vote is blurred.
+        verdict = 2 * (share[field.box] - _MAJORITY) + field.pull(
+            central.radius, 0.0, _FINE.flatten
+        )
+        everywhere = np.ones_like(field.known)
+        agreed = central.descended(
+            field._replace(evidence=verdict, known=everywhere), _AGREEING, self.weight
+        )
+        return self.moved(agreed, _FINE._replace(steps=0))  # for its energy on the image
 
     def best_from(self, start: Points) -> Snake:
         """The best contour for the object that a rough outline picks out."""
@@ -152,7 +166,7 @@ class Finder:
     def polished(self, snake: Snake) -> Snake:
         """A contour that is nearly right, after the last rounds."""
         if self.prior is not None:
-            return self.moved(snake, FINE)
+            return self.moved(snake, _FINE)
         for _ in range(_FREE_ROUNDS):
             before, snake = snake, self.moved(snake, FREE)
             if abs(snake.radius - before.radius) < _SETTLED * snake.radius:
@@ -161,7 +175,7 @@ class Finder:
 
     def _free(self, entrants: list[Snake]) -> Snake:
         """A free contour cannot feel its way into narrow limbs, so it starts from a threshold."""
-        leader = self.ranked(entrants[:_RIVALS], FREE)[0]
+        leader = self.ranked(entrants[:_FREE_ENTRANTS], FREE)[0]
         whole = (slice(0, self.view.shape[0]), slice(0, self.view.shape[1]))
         inside = curves.filled(leader.polygon, self.view.shape)
         evidence = self.region.evidence(whole, inside, np.ones_like(inside))

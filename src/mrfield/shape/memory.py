@@ -12,9 +12,7 @@ from mrfield.shape.view import View, smoothed
 
 _RECENT = 4  # frames remembered besides the first
 _FADING = 0.6
-_FIRST_WEIGHT = 1
 _PALETTE_LIFE = 8  # frames
-_THINNING = 1
 _BINS = 32  # a side of the map that lies around the object
 _BIN = 0.16  # in radii
 _MAP_BLUR = 1.0  # in bins
@@ -50,10 +48,10 @@ class Memory:
         self, view: View, codes: Codes, inside: Mask, trusted: Mask, place: tuple[complex, float]
     ) -> None:
         """Take in a frame whose object has this centre and radius."""
-        cells = np.flatnonzero(trusted & view.known)[::_THINNING]
+        cells = np.flatnonzero(trusted & view.known)
         slots = 2 * _bins(view.shape, *place).ravel()[cells] + inside.ravel()[cells]
         values = view.values.reshape(codes.size, -1).take(cells, axis=0)
-        glimpse = _Glimpse(values, slots, codes.ravel()[cells], _THINNING / (_BIN * place[1]) ** 2)
+        glimpse = _Glimpse(values, slots, codes.ravel()[cells], (_BIN * place[1]) ** -2)
         (self._recent.appendleft if self._first else self._first.append)(glimpse)
         self._age += 1
         if self._age % _PALETTE_LIFE == 0:
@@ -74,7 +72,7 @@ class Memory:
 
     def _counts(self) -> Singles:
         """The share of each bin that is background or object and has each code."""
-        weights = np.append(_FIRST_WEIGHT, _FADING ** np.arange(len(self._recent)))
+        weights = np.append(1.0, _FADING ** np.arange(len(self._recent)))
         counts = np.zeros((_BINS, _BINS, 2, len(self.palette)), np.float32)
         for each, weight in zip(
             [*self._first, *self._recent], weights / weights.sum(), strict=True

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from mrfield import checks
+from mrfield.parallel import parallel_map
 from mrfield.progress import Progress, ProgressOption, reporting
 from mrfield.shape import alignment, curves, training
 from mrfield.shape.curves import CONTROLS, Points, Reals
@@ -92,7 +93,10 @@ class ShapePrior:
             def advance() -> None:
                 report(Progress("matching outlines", min(next(done) / total, 1.0)))
 
-            return cls(kind, bool(mirror), learn(np.array(shapes), bool(mirror), workers, advance))
+            prior = cls(kind, bool(mirror), learn(np.array(shapes), bool(mirror), workers, advance))
+        # What every search needs is made now, so that the first fit is as quick as the rest.
+        parallel_map(prior.component, np.unique(prior.templates.examples).tolist(), workers)
+        return prior
 
     def __repr__(self) -> str:
         count = len(self._learnt.examples)

@@ -23,7 +23,6 @@ from mrfield.shape.appearance import (
 from mrfield.shape.curves import Mask, Reals
 from mrfield.shape.view import Box, View
 
-_HIDDEN = 0
 _MEMBRANE_REACH = 0.2  # of the object's radius
 
 
@@ -43,7 +42,7 @@ class Mixtures:
 
     def evidence(self, box: Box, inside: Mask, trusted: Mask) -> Reals:
         codes = self.codes[box]
-        return evidence_table(tally(codes, inside, trusted, self.colours), _HIDDEN).take(codes)
+        return evidence_table(tally(codes, inside, trusted, self.colours)).take(codes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,7 @@ class Templates:
         pictures = np.array([_drawn(each) for each in controls])
         blurred = ndimage.gaussian_filter(pictures, _SURROUND, mode="constant", axes=(1, 2))
         inside, around = pictures[:, _DISC], (blurred * (1 - pictures))[:, _DISC]
-        inside = inside * (1 - 1 * blurred[:, _DISC])
+        inside = inside * (1 - blurred[:, _DISC])
         weights = inside / inside.sum(1, keepdims=True) - around / around.sum(1, keepdims=True)
         weights /= np.linalg.norm(weights, axis=1, keepdims=True)
         return cls(weights.astype(np.float32), controls, np.repeat(chosen, _TURNS))
@@ -88,7 +88,7 @@ class Templates:
         strength = fits[np.arange(len(rows)), best]
         strength = np.maximum(strength, 0) ** 2 if signed else strength
         # Dividing by the variation nearby prefers the right shape to mere contrast.
-        scores = strength / (patches.var(axis=2).sum(axis=0) + 1e-6) ** 0.5 * cell**1
+        scores = cell * strength / np.sqrt(patches.var(axis=2).sum(axis=0) + 1e-6)
         steps = np.divide(features.shape[:2], shape)
         centres = (rows + 0.5) * steps[0] - 0.5 + 1j * ((columns + 0.5) * steps[1] - 0.5)
         guesses: list[Guess] = []

@@ -11,6 +11,7 @@ from mrfield.shape import curves
 from mrfield.shape.curves import Mask, Points
 
 _LEAST_PIXELS = 9
+_MOST_LABELS = 8
 _NOTABLE_LOSS = 0.05
 
 
@@ -50,8 +51,10 @@ def _object_in(name: str, array: NDArray[Any]) -> Mask:
         raise ValueError(f"{name} is empty")
     if high == low:
         raise ValueError(f"{name} has no background: every pixel is {high:g}")
-    # Halfway is right for soft edges and JPEG's ringing, but would drop a label image's low labels.
-    mask: Mask = array > (low + high) / 2
+    between = array[(array > low) & (array < high)]
+    # Every label of a label image is object, but soft edges and JPEG's ringing are cut halfway.
+    labelled = len(np.unique(between)) <= _MOST_LABELS and array.dtype.kind != "f"
+    mask: Mask = array > (low if labelled else (low + high) / 2)
     faint = (array > low + (high - low) / 4) & ~mask
     if np.count_nonzero(faint) > np.count_nonzero(mask) / 4:
         raise ValueError(
@@ -59,10 +62,10 @@ def _object_in(name: str, array: NDArray[Any]) -> Mask:
             "pass a mask of the object alone"
         )
     rim = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
-    if rim.all():
+    if rim.mean() > 0.5 and mask[[0, 0, -1, -1], [0, -1, 0, -1]].all():
         raise ValueError(
-            f"{name} is bright all around its border; the object must be the bright part, "
-            "so invert a dark silhouette"
+            f"{name} is bright around its border; the object must be the bright part, "
+            "so invert a dark silhouette, or pad one that fills its frame"
         )
     return mask
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import ndimage
 
 from mrfield.kernels import snake as kernels
-from mrfield.kernels.evidence import Singles
 from mrfield.shape import alignment, curves
 from mrfield.shape.curves import CONTROLS, Mask, Points, Reals
 from mrfield.shape.density import MODES, Component
@@ -20,6 +19,10 @@ from mrfield.shape.view import Box, View, box_around, corner_of, filtered, smoot
 _MARGIN = 0.7
 _GAP = 0.015
 _TENSION = 0.02
+_SURROUND = 0.11  # over which the local mean of the evidence is taken
+_THICK = 0.13  # half the width of a patch that is no error of the contour
+_LEAST_BLUR = 0.6  # in cells
+_FULL_STEP = 0.8  # of the blurred evidence across the contour, for full confidence
 _PATH_STRIDE = 4
 
 
@@ -45,18 +48,31 @@ class Stage(NamedTuple):
     weight: float
     modes: int
     steps: int
-    flatten: float = 0.95
+    flatten: float
     hide: bool = False
 
 
 class Field(NamedTuple):
-    """The evidence near a contour."""
+    """The evidence in a box around a contour, and which cells are inside, trusted and known."""
 
     box: Box
     inside: Mask
     evidence: Reals
     trusted: Mask
     known: Mask
+
+    def pull(self, radius: float, blur: float, flatten: float) -> Reals:
+        """The gain from enclosing each cell, for an object of this radius. `blur` is in cells."""
+        evidence, blur = self.evidence * self.trusted, max(blur, _LEAST_BLUR)
+        wide = float(np.hypot(blur, _SURROUND * radius))
+        if not flatten:
+            gain = smoothed(evidence * self.known, blur)
+        elif self.known.all():
+            gain = smoothed(evidence, blur) - flatten * smoothed(evidence, wide)
+        else:  # the rim of missing data is no edge
+            around = smoothed(evidence * self.known, wide) / (smoothed(self.known, wide) + 1e-3)
+            gain = smoothed((evidence - flatten * around) * self.known, blur)
+        return gain.astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +83,15 @@ class Snake:
     component: Component | None = None
     example: int = -1
     energy: float = 0.0
+    shown: float = 1.0  # its `support`, once that has been measured
     path: tuple[Points, ...] = ()
 
-    @property
+    @cached_property
     def polygon(self) -> Points:
         """The contour."""
         return curves.traced(self.controls)
 
-    @property
+    @cached_property
     def radius(self) -> float:
         """That of the disc of the same area, and no less than a cell."""
         return max(curves.radius(self.controls), 1.0)
@@ -97,8 +114,11 @@ class Snake:
     def descended(self, field: Field, stage: Stage, prior_weight: float) -> Self:
         """The contour after one round of descent on fixed evidence."""
         radius, corner = self.radius, corner_of(field.box)
-        blur, weight = max(stage.blur * radius, 0.6), stage.weight / radius**2 / prior_weight
-        costs = -weight * _pull(field, radius, blur, stage.flatten).astype(np.float64)
+        blur, weight = (
+            max(stage.blur * radius, _LEAST_BLUR),
+            stage.weight / radius**2 / prior_weight,
+        )
+        costs = -weight * field.pull(radius, blur, stage.flatten)
         start = self.controls if self.component else curves.spline_through(self.polygon)
         part = self.component or Component(alignment.normalised(start), *_waves())
         state = part.state(start - corner)
@@ -115,7 +135,7 @@ class Snake:
             problem, 1 / curvature, blur / reach, 1e-4 * stage.weight / prior_weight, path
         )
         kept = path[[*range(0, steps, _PATH_STRIDE), steps]]
-        visited = part.controls(np.pad(kept, ((0, 0), (0, MODES - stage.modes)))) + corner
+        visited = part.controls(kept) + corner
         return replace(
             self, controls=visited[-1], energy=energy * prior_weight, path=(*self.path, visited)
         )
@@ -129,10 +149,11 @@ class Snake:
         inward = 1j * depth * edges / lengths
         smooth = smoothed(field.evidence, 0.7 * depth)
         probes = curves.as_rows(np.stack([polygon + inward, polygon - inward]))
-        inner, outer = ndimage.map_coordinates(smooth, np.moveaxis(probes, 2, 0), order=1)
-        return float(
-            np.clip(np.average(np.clip((inner - outer) / 0.8, -1, 1), weights=lengths), 0, 1)
+        inner, outer = ndimage.map_coordinates(
+            smooth, np.moveaxis(probes, 2, 0), order=1, cval=np.nan
         )
+        steps = np.where(np.isnan(inner - outer), 0, (inner - outer) / _FULL_STEP).clip(-1, 1)
+        return max(float(steps @ lengths / lengths.sum()), 0.0)
 
 
 def problem_of(
@@ -161,23 +182,11 @@ def _waves() -> tuple[Reals, Reals]:
     return both.view(np.float64) / np.sqrt(CONTROLS), np.full(MODES, np.inf)
 
 
-def _pull(field: Field, radius: float, blur: float, flatten: float) -> Singles:
-    """The gain from enclosing each cell."""
-    wide = np.hypot(blur, 0.12 * radius)
-    evidence = field.evidence * field.trusted
-    if field.known.all():
-        near = smoothed(evidence, blur)
-        return near - flatten * smoothed(evidence, wide) if flatten else near
-    # The rim of missing data is no edge.
-    around = smoothed(evidence * field.known, wide) / (smoothed(field.known, wide) + 1e-3)
-    return smoothed((evidence - flatten * around) * field.known, blur)
-
-
 def _contradicted(evidence: Reals, inside: Mask, radius: float) -> Mask:
     """Patches on the wrong side of the contour that are too thick to be its own error."""
     smooth = smoothed(evidence, max(0.04 * radius, 1.0))
     levels = [np.median(smooth[side][::7]) if side.any() else 0.0 for side in (inside, ~inside)]
     wrong = (smooth > (levels[0] + levels[1]) / 2) != inside
-    width = 2 * max(round(0.1 * radius), 1) + 1
+    width = 2 * max(round(_THICK * radius), 1) + 1
     cores = filtered(wrong, np.ones(width)) > 0.999
     return np.asarray((filtered(cores, np.ones(width + 4)) > 0) & wrong)

@@ -18,16 +18,15 @@ from mrfield.shape.result import ShapeFit
 from mrfield.shape.snake import Snake, Stage
 from mrfield.shape.view import View, box_around, filtered, smoothed
 
-_CELLS = 20_000
+_CELLS = 14000
 _MOST_SEARCH_CELLS = 500_000
 _SEARCH_RADIUS = 20  # cells
 _MARGIN = 0.9  # radii
 # An unforeseen change of log size, or a move in radii, that halves a contour's worth.
 _GROWTH, _SWERVE = 0.25, 0.6
-_RIVALS = 3
-TW = 300
-_MIDDLING = Stage(blur=0.06, weight=TW * 0.5, modes=48, steps=20, flatten=0.8)
-_FINE = Stage(blur=0.025, weight=TW, modes=MODES, steps=30, flatten=0.7, hide=False)
+_RIVALS, _FINALISTS = 3, 2
+_MIDDLING = Stage(blur=0.06, weight=150, modes=48, steps=20, flatten=0.8)
+_FINE = Stage(blur=0.025, weight=300, modes=MODES, steps=30, flatten=0.7)
 # Shares of the usual confidence.
 _LOST, _LEARNING, _FOUND = 0.4, 0.6, 0.7
 _CLEARLY = 0.13  # a difference of confidence that is more than its noise
@@ -65,7 +64,7 @@ class Tracker:
         place = _place(Snake(curves.spline_through(polygon)))
         self._memory.learn(view, codes, curves.filled(polygon, view.shape), view.known, place)
         finder = self._finder(view, self._memory.around(codes, place))
-        snake = self._settled(finder, finder.like(polygon, _RIVALS), place[1])
+        snake = self._settled(finder, polygon, place[1])
         seen = self._sighting(view, codes, snake)
         self._snake, self._usual = seen.in_pixels, max(seen.confidence, 0.1)
         self._size, self._best = self._snake.radius, self._usual
@@ -125,17 +124,19 @@ class Tracker:
         )
         snake = finder.moved(snake, _MIDDLING if self._prior else FREE)
         size = self._size / np.sqrt(np.prod(view.steps))
-        snake = self._settled(finder, [snake, *finder.like(snake.polygon, _RIVALS)], size)
+        snake = self._settled(finder, snake.polygon, size, snake)
         return self._sighting(view, codes, snake)
 
-    def _settled(self, finder: Finder, snakes: list[Snake], size: float) -> Snake:
+    def _settled(self, finder: Finder, outline: Points, size: float, *known: Snake) -> Snake:
+        """The best of the examples that are like an outline, and of some contours on it."""
+        rivals = finder.like(outline, _RIVALS)
         if self._prior is None:
-            return finder.polished(snakes[0])
+            return finder.polished([*known, *rivals][0])
 
         def worth(snake: Snake) -> float:
             return -snake.energy * snake.radius * _likeness(snake.radius, size)
 
-        leaders = sorted(finder.ranked(snakes, _MIDDLING), key=worth)[-2:]
+        leaders = sorted([*known, *finder.ranked(rivals, _MIDDLING)], key=worth)[-_FINALISTS:]
         return max(finder.ranked(leaders, _FINE), key=worth)
 
     def _second_opinion(self, image: Observation, seen: _Sighting, anywhere: bool) -> _Sighting:

@@ -86,9 +86,8 @@ def learn_kernels(
     usual = np.sqrt((nearest**2 + np.mean(nearest**2)) / 2) + _DUPLICATE
     weights = np.exp(-((sizes / (_BANDWIDTH * usual[:, None])) ** 2) / 2)
     weights /= weights.sum(axis=1, keepdims=True)
-    deviations = offsets * np.sqrt(weights)[..., None] * 1
-    means = alignment.normalised(examples + 0 * (offsets * weights[..., None]).sum(axis=1))
-    return Learnt(examples, sources, means, deviations, _slack(usual))
+    deviations = offsets * np.sqrt(weights)[..., None]
+    return Learnt(examples, sources, examples, deviations, _slack(usual))
 
 
 def learn_gaussian(

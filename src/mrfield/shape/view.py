@@ -15,6 +15,9 @@ from mrfield.shape.curves import Mask, Points, Reals, radius
 Box = tuple[slice, slice]
 
 _LEAST_SIDE = 8
+_PIXELS_A_CELL = 2.5  # along each axis
+_LEAST_SHARE = 0.05  # of a cell's pixels, for it to be known
+_ROOM = 1e30  # the largest offset in single precision, so that a wild one drowns no others
 
 
 def observed(
@@ -86,7 +89,7 @@ class View:
     Attributes
     ----------
     values
-        Shape (rows, columns, channels), in the image's units. Unknown cells hold the mean.
+        Shape (rows, columns, channels), in the image's units. Unknown cells hold the median.
     known
         Where there are data.
     origin, steps
@@ -107,23 +110,18 @@ class View:
         if box is None:
             whole = (slice(0, image.shape[0]), slice(0, image.shape[1]))
             box = whole if image.mask is None else find_objects(image.mask.view(np.uint8))[0]
-        crop = replace(
-            image,
-            data=image.data[box],
-            mask=None if image.mask is None else image.mask[box],
-            missing=None if image.missing is None else image.missing[box],
-        )
-        extent = np.multiply(crop.shape, image.spacing)
+        extent = np.multiply(image.data[box].shape[:2], image.spacing)
         cell = max(np.sqrt(extent.prod() / most_cells), min(image.spacing))
+        # A few pixels from each cell are enough, and bound the time and memory of a large image.
+        strides = [max(int(cell / (_PIXELS_A_CELL * step)), 1) for step in image.spacing]
+        thinned = tuple(slice(b.start, b.stop, s) for b, s in zip(box, strides, strict=True))
+        values, known = _values(image, thinned)
         shape = tuple(max(round(length / cell), 2) for length in extent)
-        values, known = crop.values()
-        if not known.all():
-            values[~known] = values[known].mean(axis=0) if known.any() else 0
-        values, known = values.reshape(crop.data.shape), known.reshape(crop.shape)
-        if shape != crop.shape:
+        down, across = np.multiply(known.shape, strides) / shape
+        if shape != known.shape:
             values, known = _averaged(values, known, shape)
-        steps = crop.shape[0] / shape[0], crop.shape[1] / shape[1]
-        return cls(values, known, corner_of(box) + complex(*steps) / 2 - (0.5 + 0.5j), steps, cell)
+        origin = corner_of(box) + (complex(down, across) - complex(*strides)) / 2
+        return cls(values, known, origin, (down, across), cell)
 
     @classmethod
     def around(cls, image: Observation, polygon: Points, margin: float, most_cells: float) -> Self:
@@ -150,13 +148,31 @@ def _stretched(points: Points, down: float, across: float) -> Points:
     return np.asarray(points.real * down + 1j * across * points.imag)
 
 
+def _values(image: Observation, part: tuple[slice, ...]) -> tuple[Reals, Mask]:
+    crop = replace(
+        image,
+        data=image.data[part],
+        mask=None if image.mask is None else image.mask[part],
+        missing=None if image.missing is None else image.missing[part],
+    )
+    values, known = crop.values()
+    if not known.all():
+        values[~known] = _typical(values[known]) if known.any() else 0
+    return values.reshape(crop.data.shape), known.reshape(crop.shape)
+
+
+def _typical(values: Reals) -> Reals:
+    return np.asarray(np.median(values[:: 1 + len(values) // 500], axis=0))
+
+
 def _averaged(values: Reals, known: Mask, shape: tuple[int, ...]) -> tuple[Reals, Mask]:
-    mean = values.mean(axis=0).mean(axis=0) if known.all() else values[~known][0]
-    values -= mean  # single precision is enough only without the offset and the scale
-    scale = max(values.max(), -values.min()) or 1.0
-    values /= scale
-    share = resized(known, shape).astype(np.float64)
-    planes = [
-        resized(plane, shape) / np.maximum(share, 0.25) for plane in np.moveaxis(values, 2, 0)
-    ]
-    return mean + scale * np.dstack(planes), share > 0.25
+    typical = _typical(values.reshape(known.size, -1)) if known.all() else values[~known][0]
+    share = np.ones(shape) if known.all() else resized(known, shape)
+    averages = np.empty((*shape, len(typical)))
+    for channel, level in enumerate(typical):
+        # Single precision is enough only without the offset and the scale.
+        offsets = values[..., channel] - level
+        scale = np.abs(offsets).max() / _ROOM or 1.0
+        means = resized(offsets / scale, shape) / np.maximum(share, _LEAST_SHARE)
+        averages[..., channel] = level + scale * means.astype(np.float64)
+    return averages, share > _LEAST_SHARE
