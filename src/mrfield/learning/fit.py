@@ -25,6 +25,7 @@ NOISE_NAMES = (*GAUSSIAN_NAMES, *FAMILIES)
 _FITTING_SITES = 1 << 18
 _SCOUTING_SITES = 1 << 16
 _UNBINNED = 4  # times fewer sites where each has a bin of its own
+_CLEAR = 1.8  # deviations between classes
 _OWN_VARIANCE_GAIN = 2e-3  # nats a site that a variance for each class must earn
 _OVERLAP_TOLL = 0.01  # a short chain flatters classes that split the noise of one true class
 
@@ -175,7 +176,8 @@ class Fitter:
 
     def finish(self, trial: Trial[Any]) -> Model:
         """The model to label with, its classes in order unless seeds or an atlas name them."""
-        smoothing = self.search.for_labelling(trial.scorer(), trial.smoothing)
+        firm = len(trial.noise.means) == 2 or closest_pair(trial.noise) > _CLEAR
+        smoothing = self.search.for_labelling(trial.scorer(), trial.smoothing, firm=firm)
         noise, order = trial.noise, class_order(trial.noise)
         if trial.sample.image.guided or np.all(np.diff(order) > 0):
             return Model(noise, smoothing)

@@ -116,18 +116,18 @@ class Profile:
         """
         order = self.order
         low, high = order[:-1], order[1:]
-        common = np.minimum(self.grain[low], self.grain[high])
-        up, down = self.above[low], self.below[high]
+        above, below = (
+            np.sqrt(np.maximum(side**2 - self.grain**2, 0)) for side in (self.above, self.below)
+        )
+        up, down = above[low], below[high]
         # Brightness varies both ways; a spread on one side only is the foot of the ramp.
         up, down = (
-            np.where(up > down, np.clip(self.below[low], down, up), up),
-            np.where(down > up, np.clip(self.above[high], up, down), down),
+            np.where(up > down, np.clip(below[low], down, up), up),
+            np.where(down > up, np.clip(above[high], up, down), down),
         )
-        common = np.hypot(common, _SLIGHT * np.diff(self.levels[order, 0]))
-        up, down = (
-            np.sqrt(np.maximum(side**2 - self.grain[k] ** 2, 0) + common**2)
-            for side, k in ((up, low), (down, high))
-        )
+        grain = np.minimum(self.grain[low], self.grain[high])
+        common = np.hypot(grain, _SLIGHT * np.diff(self.levels[order, 0]))
+        up, down = np.hypot(up, common), np.hypot(down, common)
         shift = lean * _LEAN * self.thickness[low, high] * (up / (up + down) - 0.5)
         share = np.clip(0.5 + shift, _NEAREST_SPLIT, 1 - _NEAREST_SPLIT)
         return np.asarray(self.levels[low, 0] + share * np.diff(self.levels[order, 0]))

@@ -13,7 +13,7 @@ _USUAL_STRENGTH = 5.5
 _WORTHWHILE = 2e-4  # nats a site; a smaller gain is lost in the score's own noise
 _TOLL = 7e-4  # nats a site for each factor of e in strength; it finds the knee of a flat score
 _FREE_STRENGTH = {2: 4.0, 3: 4.7}  # by the number of axes
-_EASING = 2.2
+_EASING, _FIRM_EASING = 2.2, 5.0
 
 
 @dataclass(frozen=True)
@@ -58,18 +58,20 @@ class SmoothingSearch:
         """The weight that predicts best, among priors with the neighbourhood of `start`."""
         return start if self.beta is not None else self._climb(score, start)
 
-    def for_labelling(self, score: Score, best: Smoothing) -> Smoothing:
+    def for_labelling(self, score: Score, best: Smoothing, *, firm: bool = False) -> Smoothing:
         """The prior to label with: an eased copy of `best`, with the diagonals that suit it.
 
         The score is ruled by the insides of regions, which gain from any strength. Wrong labels
-        lie at boundaries, which a very strong prior pulls straight and freezes.
+        lie at boundaries, which a very strong prior pulls straight and freezes. It does so less
+        where they are `firm`: held by clear data, or with no third class to get caught between.
         """
         free = _FREE_STRENGTH.get(sum(length > 1 for length in self.shape))
         if self.beta is not None or free is None:
             return best
         strength = self.strength(best)
         if strength > free:
-            strength = free + _EASING * math.log1p((strength - free) / _EASING)
+            easing = _FIRM_EASING if firm else _EASING
+            strength = free + easing * math.log1p((strength - free) / easing)
         best = self.with_strength(best, strength)
         if self.connectivity == 1:
             return best
