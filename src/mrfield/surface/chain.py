@@ -11,7 +11,7 @@ from mrfield.kernels.surface import sheet
 from mrfield.kernels.surface.sheet import ABSENT, OUTLIER, STEP, Plan, Sheet
 from mrfield.parallel import chunks
 from mrfield.surface import tables
-from mrfield.surface.devices import Cpu, Cuda
+from mrfield.surface.devices import Cpu, Cuda, return_freed_memory
 from mrfield.surface.model import SurfaceModel
 from mrfield.surface.planes import Planes
 from mrfield.surface.relief import Relief
@@ -19,6 +19,7 @@ from mrfield.surface.samples import Flags, Floats, Samples
 from mrfield.surface.tables import Schedule
 
 _WATCHED = 1 << 15  # sites on which the Monte Carlo error is measured
+_MANY_SITES = 1 << 19
 _UPDATES_PER_CALL = 1 << 25  # between chances for Ctrl-C
 
 
@@ -111,6 +112,8 @@ class SurfaceChain:
 
     def restart(self, seed: int) -> None:
         """Go back to the start, with the random numbers of `seed`. The averages are kept."""
+        if self.sites > _MANY_SITES and not self.sweeps:
+            return_freed_memory()
         for restore in self._restorers:
             restore()
         self._seed, self._age = seed, 0

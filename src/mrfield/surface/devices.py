@@ -1,7 +1,9 @@
 """Where a surface's chain keeps its arrays, and how it sweeps them."""
 
+import ctypes
 import importlib
 import itertools
+import platform
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -20,6 +22,12 @@ Writer = Callable[[NDArray[Any]], object]
 
 _DEPTH = 32  # steps on a strip before the threads meet
 _LEAST_STRIP = 2048  # cells of a plane that are worth waking a thread for
+
+
+def return_freed_memory() -> None:
+    """glibc keeps the room of freed arrays of middling size, which large ones cannot reuse."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Cpu:

@@ -18,10 +18,10 @@ from mrfield.surface.sketch import Sketch, sketch
 from mrfield.surface.tables import Schedule
 
 TOLERANCE, MAX_SWEEPS = 0.2, 1200
-_CHAIN_SWEEPS = 75  # at the default tolerance
+_DENSE_SWEEPS, _SPARSE_SWEEPS = 50, 75  # in a chain, at the default tolerance
 # Between sparse samples the Monte Carlo error shows, so small jobs go on past the tolerance.
 _FINE_ERROR, _CHEAP_UPDATES = 0.12, 1 << 27
-_BURN_IN = 0.2  # of a chain
+_BURN_IN = 0.22  # of a chain
 _LEAST_SOFTNESS, _SCATTER_SOFTNESS = 1.5, 0.2
 _CALM_SWEEPS, _COARSE_SWEEPS = 100, 300
 _SMOOTHING_SWEEPS, _TRACING_SWEEPS = 3, 50
@@ -143,7 +143,8 @@ def average(
 ) -> tuple[Summary, Diagnostics]:
     """Add pairs of chains until they agree. A smaller tolerance makes each chain longer too."""
     chain = started.chain
-    wanted = round(_CHAIN_SWEEPS * max(TOLERANCE / settings.tolerance, 1))
+    usual = _SPARSE_SWEEPS if started.sparse else _DENSE_SWEEPS
+    wanted = round(usual * max(TOLERANCE / settings.tolerance, 1))
     sweeps = max(min(wanted, (settings.max_sweeps - chain.sweeps) // 4), 1)
     means: list[Floats] = []
     error, goal = math.inf, settings.tolerance

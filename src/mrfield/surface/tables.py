@@ -27,7 +27,7 @@ _ODDS_BY_SIZE = (0, 3, 1, 0.5, 0)  # of a move of one, two or three lines
 _ALL_LINES, _SAMPLE = 0b01111, 0b10000
 # What a guide adds to a line's cost, and to the logarithms of a step's height and of all else:
 # where it is plain, and on top of that at a full edge.
-_GUIDE = ((1.6, -5.5), (0.7, 1.9), (-0.2, 1.3))
+_GUIDE = ((1.1, -4.5), (0.3, 1.7), (-0.2, 1.0))
 _TRACED = ((0.2, -2.0), (-0.4, 0.7), (-0.1, 0.7))
 # The first two for a line that has a sample at one end only. Without them, the patch round a lone
 # sample shrinks to one cell.

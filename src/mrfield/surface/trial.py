@@ -16,16 +16,18 @@ from mrfield.surface.samples import Samples
 from mrfield.surface.sampling import launch
 from mrfield.surface.sketch import Sketch, sketch
 
-_TILE, _TILES, _SWEEPS = 48, 15, 36
+_TILE, _SWEEPS = 48, 32
+_DENSE_TILES, _SPARSE_TILES = 7, 16
 _HELD_SHARE, _FEWEST_HELD = 0.15, 30
-_EVIDENCE = 2.5  # standard errors by which a model must predict better
-_SQUARED_CREDIT = 0.75  # the squared error is the noisier score, so it has to show this much less
+_EVIDENCE = 3.0  # standard errors by which a model must predict better
+_SQUARED_CREDIT = 1.0  # the squared error is the noisier score, so it has to show this much less
 
 
 def mosaic(samples: Samples, drawn: Sketch) -> Samples:
     """Tiles that span the range from smooth to broken, stacked with a gap between each two."""
     samples = samples.without(drawn.state.outliers)
-    if samples.weight.size <= _TILES * _TILE**2:
+    wanted = _SPARSE_TILES if samples.sparse else _DENSE_TILES
+    if samples.weight.size <= wanted * _TILE**2:
         return samples
     height, width = samples.shape
     tall = min(height, max(_TILE, _TILE**2 // width))
@@ -38,7 +40,7 @@ def mosaic(samples: Samples, drawn: Sketch) -> Samples:
     counts = np.array([np.count_nonzero(samples.weight[tile]) for tile in tiles])
     filled = [tiles[i] for i in np.flatnonzero(4 * counts >= counts[counts > 0].mean())]
     filled.sort(key=lambda tile: float(drawn.relief.jump[tile].mean()))
-    chosen = [filled[i] for i in evenly_spread(len(filled), min(_TILES, len(filled)))]
+    chosen = [filled[i] for i in evenly_spread(len(filled), min(wanted, len(filled)))]
 
     def stack(cells: NDArray[Any]) -> NDArray[Any]:
         gap = np.zeros((*cells.shape[:-2], 1, wide), cells.dtype)
