@@ -145,6 +145,13 @@ def test_one_of_several_equal_objects_is_outlined_whole():
     assert max(dice(tile, claw(20, (32, 32), 20, shape=(64, 64))) for tile in tiles) > 0.95
 
 
+def test_a_faint_object_is_found_beside_bold_clutter():
+    truth = claw(20, (48, 48), shape=(96, 200))
+    image = noisy(truth, 0.15)
+    image[:, 110:] += 8 * np.kron(np.random.default_rng(0).random((8, 6)), np.ones((12, 15)))
+    assert dice(fit_shape(image, claws()).mask, truth) > 0.95
+
+
 def test_spacing_undoes_oblong_pixels():
     truth = claw(20, (90, 90), 60, 0.7, (180, 180))[::3]
     assert dice(fit_shape(noisy(truth), claws(), spacing=(3, 1)).mask, truth) > 0.96

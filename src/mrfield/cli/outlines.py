@@ -22,7 +22,8 @@ def image_files(inputs: Sequence[Path]) -> list[Path]:
     """The inputs, with each folder of images replaced by the images in it."""
 
     def is_image(path: Path) -> bool:
-        return mrfield.io.split_name(path)[1] in mrfield.io.SUFFIXES
+        suffix = mrfield.io.split_name(path)[1]
+        return suffix in mrfield.io.SUFFIXES and suffix != ".npz"  # which is likely to be a prior
 
     files = []
     for path in inputs:

@@ -23,7 +23,9 @@ FREE = Stage(blur=0.03, weight=300, modes=MODES, steps=40, flatten=0.0)
 _ENTRANTS, _LATECOMERS, _FREE_ENTRANTS = 36, 12, 8
 _HOPELESS = 0.45  # of the leader's merit
 _VOTE_POWER = 8  # of the merit
-_MAJORITY = 0.45
+_SIZE_POWER = 0.85  # at 1, merit would grow as the length of the edges explained
+_SLOPPINESS = 0.15  # of an outline that an example is bent towards, in root mean square radii
+_MAJORITY = 0.45  # under a half, since occluders make contours fall short more than overshoot
 _SAME_OBJECT = 0.3  # of a contour's area, inside the winner's
 _FREE_ROUNDS = 12
 _SETTLED = 0.01  # the change of radius, as a share, at which a free contour stops
@@ -80,7 +82,7 @@ class Finder:
         for example in np.argsort(self.prior.distances(controls), kind="stable")[:count].tolist():
             part = self.prior.component(example)
             matched = alignment.corresponding(controls, self.prior.examples[example])
-            snakes.append(Snake(part.controls(part.state(matched, 0.15)), part, example))
+            snakes.append(Snake(part.controls(part.state(matched, _SLOPPINESS)), part, example))
         return snakes
 
     def moved(self, snake: Snake, *stages: Stage) -> Snake:
@@ -105,9 +107,9 @@ class Finder:
             & (columns > 0)
             & (columns < self.view.shape[1])
         )
-        size = (snake.radius * self.view.cell) ** 0.85
+        size = (snake.radius * self.view.cell) ** _SIZE_POWER
         return float(
-            max(-snake.energy, 1e-9) * size * (seen.mean() + 0.01) * (snake.shown + 0.01) ** 0.5
+            max(-snake.energy, 1e-9) * size * (seen.mean() + 0.01) * np.sqrt(snake.shown + 0.01)
         )
 
     def ranked(self, snakes: list[Snake], *stages: Stage) -> list[Snake]:

@@ -19,8 +19,10 @@ _FINER = 3  # templates are drawn this much finer, for soft edges
 _TURNS = 24
 _SURROUND = 2.5  # in cells
 _SIZE_STEP = 1.17
-_PLACES = 250  # tried at each size
+_PLACES = 300  # tried at each size
 _KEPT = 6  # at each size
+_CROWDING = 0.9  # the worth left to a guess beside a better one
+_FAINTEST = 0.25  # of the mean contrast, squared: what is fainter is not amplified
 _POOLING = np.eye(_SIDE).repeat(_FINER, axis=1) / _FINER
 _DISC = np.hypot(*np.mgrid[-_HALF : _HALF + 1, -_HALF : _HALF + 1]) <= _HALF + 0.5
 
@@ -76,6 +78,8 @@ class Templates:
         shape = tuple(max(round(length / cell), 1) for length in features.shape[:2])
         planes = np.array([resized(plane, shape) for plane in np.moveaxis(features, 2, 0)])
         planes -= planes.mean(axis=(1, 2), keepdims=True)
+        if not signed:
+            planes = _evened(planes)
         rows, columns = _promising(planes, signed)
         padded = np.pad(planes, ((0, 0), (_HALF, _HALF), (_HALF, _HALF)), mode="edge")
         windows = sliding_window_view(padded, (_SIDE, _SIDE), axis=(1, 2))
@@ -91,18 +95,31 @@ class Templates:
         scores = cell * strength / np.sqrt(patches.var(axis=2).sum(axis=0) + 1e-6)
         steps = np.divide(features.shape[:2], shape)
         centres = (rows + 0.5) * steps[0] - 0.5 + 1j * ((columns + 0.5) * steps[1] - 0.5)
-        guesses: list[Guess] = []
-        for _ in range(min(_KEPT, len(scores))):
-            top = int(scores.argmax())
-            if scores[top] < 0:
-                break
-            controls = centres[top] + cell * self.controls[best[top]]
-            guesses.append(Guess(float(scores[top]), int(self.examples[best[top]]), controls))
-            near = np.abs(centres - centres[top]) < 2.5 * cell
-            scores[near & (best == best[top])] = -1
-            scores[near] *= 0.9
-            scores[top] = -1
-        return guesses
+        return [
+            Guess(score, int(self.examples[best[i]]), centres[i] + cell * self.controls[best[i]])
+            for i, score in _varied(scores, centres / cell, best)
+        ]
+
+
+def _varied(scores: Reals, centres: Points, templates: NDArray[np.intp]) -> list[tuple[int, float]]:
+    """The best few places and their scores, with no template twice at about the same place."""
+    kept: list[tuple[int, float]] = []
+    while len(kept) < _KEPT and scores.max() >= 0:
+        top = int(scores.argmax())
+        kept.append((top, float(scores[top])))
+        near = np.abs(centres - centres[top]) < 0.6 * _GYRATION
+        scores[near] *= _CROWDING
+        scores[near & (templates == templates[top])] = -1
+    return kept
+
+
+def _evened(planes: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each plane's local contrast, evened out so that a faint object counts beside bold clutter."""
+    cells = np.moveaxis(planes, 0, 2)
+    detail = cells - smoothed(cells, 1.5 * _GYRATION)
+    power = smoothed(detail**2, _GYRATION)
+    floor = _FAINTEST * power.mean() + 1e-12
+    return np.asarray(np.moveaxis(detail / np.sqrt(power + floor), 2, 0))
 
 
 def _promising(planes: NDArray[np.float32], signed: bool) -> tuple[NDArray[np.intp], ...]:

@@ -18,7 +18,7 @@ from mrfield.shape.result import ShapeFit
 from mrfield.shape.snake import Snake, Stage
 from mrfield.shape.view import View, box_around, filtered, smoothed
 
-_CELLS = 14000
+_CELLS = 14_000
 _MOST_SEARCH_CELLS = 500_000
 _SEARCH_RADIUS = 20  # cells
 _MARGIN = 0.9  # radii
@@ -31,6 +31,7 @@ _FINE = Stage(blur=0.025, weight=300, modes=MODES, steps=30, flatten=0.7)
 _LOST, _LEARNING, _FOUND = 0.4, 0.6, 0.7
 _CLEARLY = 0.13  # a difference of confidence that is more than its noise
 _PATROL = 5  # frames between searches of the whole frame while confidence stays low
+_SLIVER = 0.06  # radii: half the width of the thinnest occluder
 _BACKGROUND = -0.3  # evidence
 _ADAPTING = 0.1  # how quickly the usual confidence and size follow a sure frame
 
@@ -188,7 +189,7 @@ def _occluder(evidence: Reals, view: View, expected: Snake) -> Mask:
     field = expected.field(Given(evidence), view, hide=False)
     covered = np.zeros(view.shape, bool)
     behind = smoothed(field.evidence, 1.0) < _BACKGROUND
-    width = 2 * max(round(0.06 * expected.radius), 1) + 1
+    width = 2 * max(round(_SLIVER * expected.radius), 1) + 1
     cores = filtered(behind & field.inside, np.ones(width)) > 0.999
     if cores.any():
         covered[field.box] = behind & (filtered(cores, np.ones(4 * width)) > 0)
