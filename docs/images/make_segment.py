@@ -1,6 +1,7 @@
 """Draw the pictures of docs/segment.md, by running its examples."""
 
 import contextlib
+import itertools
 import re
 import tempfile
 from pathlib import Path
@@ -32,7 +33,7 @@ def draw(name, *rows):
         (9.6, 9.6 / len(rows[0]) * sum(heights) + 0.4 * len(rows)), layout="constrained"
     )
     grid = figure.subplots(len(rows), len(rows[0]), squeeze=False, height_ratios=heights)
-    for axes, (title, image, colours) in zip(grid.flat, sum(rows, []), strict=True):
+    for axes, (title, image, colours) in zip(grid.flat, itertools.chain(*rows), strict=True):
         axes.imshow(image, cmap=colours, interpolation="nearest")
         axes.set_title(title, fontsize=11)
         axes.set_axis_off()

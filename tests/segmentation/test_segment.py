@@ -52,6 +52,16 @@ def test_channels_with_correlated_noise():
     np.testing.assert_array_equal(first.labels, result.labels)
 
 
+def test_many_bands_are_reduced_and_keep_their_order():
+    _, truth = blobs((64, 64), 3)
+    rng = np.random.default_rng(1)
+    spectra = rng.normal(0, 0.25, (3, 60))
+    spectra = spectra - spectra.mean(axis=1, keepdims=True) + [[0], [0.1], [0.2]]
+    result = mrfield.segment(spectra[truth - 1] + rng.normal(size=(64, 64, 60)), 3, channel_axis=-1)
+    assert result.model.projection.shape == (60, 8)
+    assert error(result, truth) < 0.02
+
+
 def test_thirty_two_classes():
     truth = np.arange(1, 33).reshape(4, 8).repeat(24, axis=0).repeat(24, axis=1)
     image = truth + 0.25 * np.random.default_rng(0).standard_normal(truth.shape)

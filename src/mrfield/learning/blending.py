@@ -14,6 +14,7 @@ from mrfield.model.noise.base import Table
 
 _MOST_STEPS = 10  # components from a class's level to a split
 _TAIL_GROWTH = 1.3
+_FIRST_MIXED = 0.7  # mixed sites for each pure one, before the histogram is consulted
 _ROUNDS = 40
 _BLENDS = (0.125, 0.375)  # of the other class, in the components between two colours
 
@@ -42,7 +43,11 @@ def graded(histogram: Histogram, profile: Profile, like: Mixture, *, free: bool)
         else 3 * ranks + 1 + np.sign(places - levels[ranks]).astype(int)
     )
     mass = (
-        np.where(pure, profile.sizes[order[ranks]] / profile.sizes.sum(), widths / widths.sum())
+        np.where(
+            pure,
+            profile.sizes[order[ranks]] / profile.sizes.sum(),
+            _FIRST_MIXED * widths / widths.sum(),
+        )
         + 1e-9
     )
     mass = _deconvolved(

@@ -17,7 +17,7 @@ from mrfield.model.shading import Shading
 from mrfield.parallel import parallel_map
 
 _TRIAL_ROUNDS, _MOST_ROUNDS = 3, 10
-_SETTLED = 0.05  # deviations
+_SETTLED = 0.025  # deviations
 _STEEPEST = 3.0  # times the shading of the typical site
 _ROBUST = 2.5  # squared deviations at which a site counts half
 _BOUNDARY = 2.4  # nats for a site that differs from its neighbours along every axis
