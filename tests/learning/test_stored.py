@@ -47,7 +47,8 @@ def test_another_image_keeps_the_classes_and_gets_its_own_shading(fitted, shape)
 def test_a_block_has_the_costs_of_its_window(fitted):
     image, window = scene(0)[0], np.s_[31:90, 55:133]
     whole = fitted.model.energy(Observation.of(image)).cost_table()
-    block = fitted.model.energy(Observation.of(image[window]), window).cost_table()
+    model = mrfield.segment(image[window], model=fitted.model.within(window)).model
+    block = model.energy(Observation.of(image[window])).cost_table()
     np.testing.assert_allclose(block, whole[window], atol=1e-4)
 
 

@@ -120,7 +120,9 @@ class Model:
     def adapted(self, image: Observation, seed: int = 0, threads: int = 1) -> Self:
         """The model for another image: the same classes, with that image's own shading."""
         self._check(image)
-        if self.shading is None or self.shading.fingerprint == fingerprint(image):
+        if self.shading is None or self.shading.fingerprint is None:
+            return self
+        if self.shading.fingerprint == fingerprint(image):
             return self
         overview = Overview(replace(image, projection=self.projection), self.shading.limits)
         if not overview.known.any():
@@ -128,19 +130,22 @@ class Model:
         flattener = Flattener(overview, self.classes, seed)
         return replace(self, shading=flattener.refit(self.shading, threads))
 
-    def observe(
-        self, image: Observation, window: Window | None = None, threads: int = 1
-    ) -> Observation:
-        """`image` as the noise model sees it. A block gives its `window` in the whole image."""
+    def within(self, window: Window) -> Self:
+        """The model for the block at `window` in its image, which keeps that image's shading."""
+        if self.shading is None:
+            return self
+        return replace(self, shading=replace(self.shading.within(window), fingerprint=None))
+
+    def observe(self, image: Observation, threads: int = 1) -> Observation:
+        """`image` as the noise model sees it."""
         self._check(image)
-        shading = self.shading.within(window) if self.shading and window else self.shading
-        if self.projection is not None or shading is not None:
-            image = replace(image, projection=self.projection, shading=shading)
+        if self.projection is not None or self.shading is not None:
+            image = replace(image, projection=self.projection, shading=self.shading)
         return self.texture.apply(image, threads) if self.texture else image
 
-    def energy(self, image: Observation, window: Window | None = None) -> Energy:
-        """The posterior energy of `image`, or of the block that lies at `window`."""
-        return self.energy_of_observed(self.observe(image, window))
+    def energy(self, image: Observation) -> Energy:
+        """The posterior energy of `image` under this model."""
+        return self.energy_of_observed(self.observe(image))
 
     def energy_of_observed(self, seen: Observation) -> Energy:
         """The posterior energy of what `observe` returned."""

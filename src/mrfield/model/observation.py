@@ -61,7 +61,7 @@ class Observation:
     ) -> Self:
         """Check the data options that all tasks share."""
         array = checks.real_array("image", image)
-        axis = _checked_channel_axis(array.shape, channel_axis, spacing)
+        axis = checked_channel_axis(array.shape, channel_axis, spacing)
 
         def channels_last(cells: NDArray[Any]) -> NDArray[Any]:
             return cells[..., None] if axis is None else np.moveaxis(cells, axis, -1)
@@ -182,9 +182,10 @@ class Observation:
         return LazyCost(classes, rows)
 
 
-def _checked_channel_axis(
+def checked_channel_axis(
     shape: tuple[int, ...], channel_axis: int | None, spacing: ArrayLike | None
 ) -> int | None:
+    """The axis of an image of `shape` that holds channels, if it has one."""
     ndim = len(shape)
     if channel_axis is not None:
         if not 2 <= ndim <= 4:

@@ -34,7 +34,7 @@ class Shading:
     levels, spreads
         The classes that the field was fitted beside, shape (K, channels), for fitting another.
     fingerprint
-        A checksum of the image that the field belongs to.
+        A checksum of the image that the field belongs to, or None if it is not to be fitted again.
     """
 
     knots: Table
@@ -45,7 +45,7 @@ class Shading:
     limits: tuple[float, float] = (-math.inf, math.inf)
     levels: Table | None = None
     spreads: Table | None = None
-    fingerprint: int = 0
+    fingerprint: int | None = 0
 
     def __post_init__(self) -> None:
         channels, axes = np.shape(self.anchor), len(self.step)
