@@ -162,6 +162,8 @@ PROBLEMS = {
     "membrane": _tiny(_HOLED, _MEMBRANE),
     "plate": _tiny(_HOLED, _PLATE, np.array([1, 2, 0.5]), aspect=(1.25, 0.8)),
     "guided": _tiny(_HOLED, _PLATE, contrast=_EDGES),
+    # The break has two places of equal energy, which must not pass for one.
+    "tied": _tiny([[0, 0, np.nan, 9, 9]], replace(_MEMBRANE, roughness=0.2)),
     "colour": _tiny([[[0, 2], [0.3, 1]], [[1, -1], [1, 0]]], replace(_PLATE, beta=-1)),
     "creases": _tiny([[0, 3], [0.3, -1]], replace(_PLATE, beta=-3.5, lines="creases")),
     "outliers": _tiny([[0, 0.3], [0.2, 4]], replace(_MEMBRANE, outliers=0.05)),

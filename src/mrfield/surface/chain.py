@@ -92,7 +92,9 @@ class SurfaceChain:
             None,
             None,
         )
-        write_facets = partial(_write_facets, planes, start.facets, plate / self._per_cell[1:, 0])
+        write_facets = partial(
+            _write_facets, planes, start.facets, np.float32(plate) / self._per_cell[1:, 0]
+        )
         self._restorers = [
             device.restorer(write_facets, self._sheet.state),
             device.restorer(partial(np.copyto, src=lines), self._sheet.lines),

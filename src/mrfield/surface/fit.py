@@ -138,7 +138,7 @@ def guess(found: Survey, drawn: Sketch, given: Given, samples: Samples) -> list[
     exact = drawn.step < _GREATEST_RANGE * FINEST
     rolls = given.lines == "none" or exact or (rough and not drawn.has_plain_steps)
     if not rolls:
-        return [*readings, rolling]
+        return [*readings, rolling] if rough else readings
     return [rolling, model(found.smooth, ROLLING_BETA, 2.0, 1.0), *readings]
 
 

@@ -91,6 +91,14 @@ def either(condition: Lanes, chosen: Ring, other: Ring) -> Ring:
 
 
 @inlined
+def same(first: Ring, second: Ring) -> Lanes:
+    """Whether two rings are equal."""
+    vertical = u8(first.up ^ second.up) + u8(first.down ^ second.down)
+    horizontal = u8(first.left ^ second.left) + u8(first.right ^ second.right)
+    return u8(vertical + horizontal + u8(first.own ^ second.own)) == u8(0)
+
+
+@inlined
 def _drawn(kind: Lanes, level: int) -> Lanes:
     """1 for a kind above `level`. An absent line counts 8, which no potential matches."""
     return select(kind == u8(ABSENT), u8(8), u8(u8(level) < kind))

@@ -27,6 +27,7 @@ from mrfield.kernels.surface.lines import (
     moved,
     ring_cost,
     rule,
+    same,
     store_ring,
 )
 from mrfield.kernels.surface.maths import log, normal_pair, sqrt
@@ -81,7 +82,7 @@ def _free_energy(sheet: Sheet, plan: Plan, at: Visit, ring: Ring) -> Lanes:
 
 @inlined
 def _change_lines(sheet: Sheet, plan: Plan, at: Visit, colour: int) -> tuple[Ring, Lanes]:
-    """The ring after a Metropolis move, and 1 where its energy is as it was, or else 0."""
+    """The ring after a Metropolis move, and 1 where it is as it was, or else 0."""
     ring, gain = load_ring(sheet, at), spread(f32(0), at.lane)
     if plan.kinds == 1:
         return ring, gain + f32(1)
@@ -90,7 +91,8 @@ def _change_lines(sheet: Sheet, plan: Plan, at: Visit, colour: int) -> tuple[Rin
         gain = _free_energy(sheet, plan, at, moved(ring, move)) - gain
     key, second_key = _keys(sheet, at, 0)
     accepted = log(uniform(key, second_key, _counter(at))) * rule(sheet, at, HEAT) < gain
-    return either(accepted, proposal, ring), select(accepted, f32(gain == f32(0)), f32(1))
+    chosen = either(accepted, proposal, ring)
+    return chosen, f32(same(chosen, ring))
 
 
 @inlined
