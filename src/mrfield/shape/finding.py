@@ -20,7 +20,7 @@ _MIDDLING = Stage(blur=0.06, weight=300, modes=48, steps=25, flatten=0.95)
 _FINE = Stage(blur=0.025, weight=300, modes=MODES, steps=30, flatten=0.95, hide=True)
 _AGREEING = Stage(blur=0.025, weight=3000, modes=MODES, steps=40, flatten=0.0)
 FREE = Stage(blur=0.03, weight=300, modes=MODES, steps=40, flatten=0.0)
-_ENTRANTS, _LATECOMERS, _FREE_ENTRANTS = 36, 12, 8
+_ENTRANTS, _LATECOMERS, _FREE_ENTRANTS = 44, 12, 8
 _HOPELESS = 0.45  # of the leader's merit
 _VOTE_POWER = 8  # of the merit
 _SIZE_POWER = 0.85  # at 1, merit would grow as the length of the edges explained

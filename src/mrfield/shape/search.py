@@ -1,6 +1,7 @@
 """Where a shape might be: correlation with turned silhouettes, at every size."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ _FINER = 3  # templates are drawn this much finer, for soft edges
 _TURNS = 24
 _SURROUND = 2.5  # in cells
 _SIZE_STEP = 1.17
-_PLACES = 300  # tried at each size
+_PLACES = 250  # tried at each size
 _KEPT = 6  # at each size
 _CROWDING = 0.9  # the worth left to a guess beside a better one
 _FAINTEST = 0.25  # of the mean contrast, squared: what is fainter is not amplified
@@ -71,15 +72,22 @@ class Templates:
         smallest, largest = cells or (1.0, max(features.shape[:2]) / (2.5 * _GYRATION))
         count = 1 + max(int(np.log(largest / smallest) / np.log(_SIZE_STEP)), 0)
         sizes = np.sqrt(smallest * largest) * _SIZE_STEP ** (np.arange(count) - (count - 1) / 2)
-        guesses = [guess for cell in sizes for guess in self._at_size(features, cell, signed)]
-        return sorted(guesses, key=lambda guess: -guess.score)
+        plain, evened = [], []
+        for cell in sizes:
+            shape = tuple(max(round(length / cell), 1) for length in features.shape[:2])
+            steps = np.divide(features.shape[:2], shape)
+            planes = np.array([resized(plane, shape) for plane in np.moveaxis(features, 2, 0)])
+            planes -= planes.mean(axis=(1, 2), keepdims=True)
+            plain += self._at_size(planes, cell, steps, signed)
+            evened += [] if signed else self._at_size(_evened(planes), cell, steps, signed)
+        # Plain contrast is the surer guide in noise, and evened contrast beside bold clutter.
+        lists = (sorted(each, key=lambda guess: -guess.score) for each in (plain, evened))
+        merged = (guess for pair in zip_longest(*lists) for guess in pair if guess is not None)
+        return list({guess.controls.tobytes(): guess for guess in merged}.values())
 
-    def _at_size(self, features: Reals, cell: float, signed: bool) -> list[Guess]:
-        shape = tuple(max(round(length / cell), 1) for length in features.shape[:2])
-        planes = np.array([resized(plane, shape) for plane in np.moveaxis(features, 2, 0)])
-        planes -= planes.mean(axis=(1, 2), keepdims=True)
-        if not signed:
-            planes = _evened(planes)
+    def _at_size(
+        self, planes: NDArray[np.float32], cell: float, steps: Reals, signed: bool
+    ) -> list[Guess]:
         rows, columns = _promising(planes, signed)
         padded = np.pad(planes, ((0, 0), (_HALF, _HALF), (_HALF, _HALF)), mode="edge")
         windows = sliding_window_view(padded, (_SIDE, _SIDE), axis=(1, 2))
@@ -93,7 +101,6 @@ class Templates:
         strength = np.maximum(strength, 0) ** 2 if signed else strength
         # Dividing by the variation nearby prefers the right shape to mere contrast.
         scores = cell * strength / np.sqrt(patches.var(axis=2).sum(axis=0) + 1e-6)
-        steps = np.divide(features.shape[:2], shape)
         centres = (rows + 0.5) * steps[0] - 0.5 + 1j * ((columns + 0.5) * steps[1] - 0.5)
         return [
             Guess(score, int(self.examples[best[i]]), centres[i] + cell * self.controls[best[i]])
