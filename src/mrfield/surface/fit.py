@@ -25,6 +25,7 @@ _MOST_ROUNDS = 5
 _RARE_OUTLIERS = 1e-7
 _USUAL_STEP_SHARE = 0.02
 _USUAL_RANGE, _GREATEST_RANGE = 10.0, 200.0  # of steps over noise
+_MANY_JUMPS = 0.01  # share of the borders between samples
 _VISIBLE = 0.3  # of the noise: roughness above this is no accident of the survey
 _SHARP_FOLD, _PLAIN_FOLD = 10.0, 3.0  # times the bending, and the scatter
 
@@ -134,7 +135,9 @@ def guess(found: Survey, drawn: Sketch, given: Given, samples: Samples) -> list[
         readings.insert(
             0 if plain else 1, replace(pieces, fold=fold, step=max(pieces.step, 2 * fold))
         )
-    rough = math.hypot(found.smooth.roughness, found.smooth.bending) > _VISIBLE * found.smooth.noise
+    # Low steps pass for roughness in the survey, so where jumps abound it must outweigh the noise.
+    visible = 1.0 if drawn.step_share * samples.spacing > _MANY_JUMPS else _VISIBLE
+    rough = math.hypot(found.smooth.roughness, found.smooth.bending) > visible * found.smooth.noise
     exact = drawn.step < _GREATEST_RANGE * FINEST
     rolls = given.lines == "none" or exact or (rough and not drawn.has_plain_steps)
     if not rolls:
