@@ -43,7 +43,7 @@ class Stored(ABC):
     @classmethod
     @abstractmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        """The inverse of `_fields`. It raises KeyError, TypeError or ValueError on damage."""
+        """The inverse of `_fields`."""
 
     def to_dict(self) -> dict[str, Any]:
         """The content as plain data, with its format name and version."""
@@ -55,19 +55,20 @@ class Stored(ABC):
         fields = dict(data) if isinstance(data, dict) else {}
         name, version = fields.pop("format", None), fields.pop("version", None)
         if name != cls.FORMAT:
-            raise ValueError(f"its format is {name!r}, not {cls.FORMAT!r}")
+            raise ValueError(f"it is not an {cls.FORMAT.replace('-', ' ')}: its format is {name!r}")
         if version != cls.VERSION:
             raise ValueError(f"it has format version {version}; this mrfield reads {cls.VERSION}")
         try:
             return cls._from_fields(fields)
-        except (KeyError, TypeError, ValueError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
             raise ValueError(f"it is damaged: {cause}") from error
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as JSON."""
+        text = json.dumps(self.to_dict(), indent=2) + "\n"
         with replacing(path) as draft:
-            draft.write_text(json.dumps(self.to_dict(), indent=2) + "\n", encoding="utf-8")
+            draft.write_text(text, encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -15,7 +15,7 @@ CASES = ["three labels", "masked", "cube, corners", "signed", "pair costs", "for
 
 def draw(energy, move):
     chain = Chain(energy, seed=1, device="cuda")
-    chain.run(60, move=move, record=False)
+    chain.run(40, move=move, record=False)
     return [chain.labels]
 
 

@@ -3,6 +3,7 @@ import pytest
 from scenes import blobs
 
 import mrfield
+from mrfield.cli import run
 
 
 def test_draws_average_to_the_probabilities_and_outlive_the_input():
@@ -26,3 +27,12 @@ def test_sizes_are_in_physical_units_with_an_interval_that_is_neither_empty_nor_
     assert np.all((widths > 5) & (widths < 40))
     assert np.all(np.abs(measured.size - np.bincount(truth.ravel())[1:] / 4) < widths)
     assert [row["class"] for row in measured.rows()] == [1, 2, 3]
+
+
+def test_the_command_writes_the_measurement(tmp_path):
+    image, _ = blobs((40, 40), 2)
+    np.save(tmp_path / "in.npy", image)
+    paths = [str(tmp_path / name) for name in ("in.npy", "out.npy", "sizes.csv")]
+    assert run(["segment", paths[0], "-k", "2", "-o", paths[1], "--measure", paths[2]]) == 0
+    written = np.genfromtxt(paths[2], delimiter=",", names=True)
+    np.testing.assert_array_equal(written["upper"], mrfield.segment(image, 2).measure().upper)

@@ -38,6 +38,14 @@ def test_a_rare_class_survives_whatever_the_classifier_was_trained_on(frequencie
     assert error(mrfield.refine(classifier(image, 2, 0.6, frequencies)), truth) < 0.012
 
 
+def test_a_class_that_the_classifier_never_favours_does_not_appear():
+    smooth = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal(TRUTH.shape), 4)
+    faint = np.minimum(1e-3 * np.exp(20 * smooth), 0.05)[..., None]
+    assert (
+        mrfield.refine(np.concatenate([PROBABILITIES * (1 - faint), faint], -1)).labels.max() == 3
+    )
+
+
 def test_boundaries_follow_a_guide():
     guide = np.stack([TRUTH * 60, 255 - TRUTH * 40], axis=-1).astype(np.uint8)
     assert error(mrfield.refine(PROBABILITIES, guide=guide)) < 0.01

@@ -96,3 +96,12 @@ def test_an_unsupported_class_is_named():
     result = mrfield.segment(image, 3)
     assert result.classes.tolist() == [1, 2, 3]
     assert any("fewer classes" in note for note in result.notes)
+
+
+def test_the_papers_whiteness_search_can_choose_beta():
+    image, truth = blobs((128, 128), 2, grain=10, noise=0.8)
+    result = mrfield.segment(image, 2, fit="whiteness")
+    assert error(result, truth) < 0.05
+    assert result.model.beta != mrfield.segment(image, 2).model.beta
+    with pytest.raises(ValueError, match="beta would have no effect"):
+        mrfield.segment(image, 2, fit="whiteness", beta=1)

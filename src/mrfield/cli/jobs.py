@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mrfield
+from mrfield.cli.blocks import BlockRun
 from mrfield.cli.options import Reading
 
 if TYPE_CHECKING:
@@ -29,11 +30,21 @@ class Job:
         From ``--mask``.
     companions
         Further images on the same grid, such as a guide, by name and with channels last.
+    run
+        Set if the work is to be done in blocks.
     """
 
     scan: Scan
     mask: NDArray[Any] | None = None
     companions: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    run: BlockRun | None = None
+
+    def image(self, *, channels_last: bool = False) -> Any:
+        """The values to pass to the library, in a form that says whether to work in blocks."""
+        if self.run:
+            axis = self.scan.channel_axis if channels_last else None
+            return mrfield.tiles.Source(self.scan.data, axis)
+        return (self.scan.channels_last() if channels_last else self.scan).data
 
     @property
     def geometry(self) -> dict[str, Any]:
@@ -87,14 +98,24 @@ class Companion:
 
 
 def read_input(
-    path: Path, reading: Reading, *, indices: bool = False, channels: bool = False
+    path: Path,
+    reading: Reading,
+    *,
+    indices: bool = False,
+    channels: bool = False,
+    lazy: bool = False,
 ) -> Scan:
     """Read an input as the options say, and insist on knowing its axes.
 
     With `channels` it must have some, so the last axis holds them unless another does.
     """
     scan = mrfield.io.read(
-        path, axes=reading.axes, channel_axis=reading.channel_axis, key=reading.key, indices=indices
+        path,
+        axes=reading.axes,
+        channel_axis=reading.channel_axis,
+        key=reading.key,
+        indices=indices,
+        lazy=lazy,
     )
     if channels and scan.channel_axis is None:
         scan = scan.with_channel_axis(-1)
@@ -123,7 +144,7 @@ def _ask_for_axes(shape: tuple[int, ...]) -> str:
 
 def _without_copied_channels(scan: Scan) -> Scan:
     """A grey picture that was saved as RGB must give the grey picture's result."""
-    if scan.channel_axis is None or scan.data.dtype.kind == "f":
+    if scan.channel_axis is None or scan.data.dtype.kind == "f" or mrfield.tiles.is_lazy(scan.data):
         return scan
     axis = scan.channel_axis
     first = scan.take(axis, 0)

@@ -39,12 +39,20 @@ def label_outputs(
 def label_outcome(job: Job, result: mrfield.Segmentation) -> Outcome:
     """The products, report and summary of a labelling."""
 
+    if job.run:
+        job.run.complete(result, job.scan)
+
     def draw(path: Path) -> None:
-        title = job.scan.path.name if job.scan.path else None
+        title = job.scan.path.name if job.scan.path else ""
+        image, shown, geometry = job.scan.data, result, job.geometry
+        if middle := getattr(result, "middle", None):
+            (image, shown), title = middle(), f"{title}, central block"
+            geometry["channel_axis"] = None if job.scan.channel_axis is None else -1
         upright = job.scan.format == "nifti"
-        mrfield.plots.segmentation_figure(
-            job.scan.data, result, **job.geometry, upright=upright, title=title
-        ).savefig(path)
+        figure = mrfield.plots.segmentation_figure(
+            image, shown, **geometry, upright=upright, title=title
+        )
+        figure.savefig(path)
 
     sizes = _sizes(job, result)
     diagnostics = result.diagnostics
@@ -57,6 +65,7 @@ def label_outcome(job: Job, result: mrfield.Segmentation) -> Outcome:
             "probabilities": lambda: result.probabilities,
             "uncertainty": lambda: result.uncertainty,
             "figure": draw,
+            "measurement": lambda path: result.measure().save(path),
             "model": lambda path: result.model.save(path),
         },
         report=f"{result.model}\n{effort}labels {shares}",
@@ -76,8 +85,7 @@ def label_outcome(job: Job, result: mrfield.Segmentation) -> Outcome:
 def _sizes(job: Job, result: mrfield.Segmentation) -> list[dict[str, Any]]:
     import numpy as np
 
-    labels = result.labels if job.mask is None else result.labels[job.mask]
-    counts = {k: int(np.count_nonzero(labels == k)) for k in result.classes.tolist()}
+    counts = dict(zip(result.classes.tolist(), result.counts, strict=True))
     cell, total = float(np.prod(job.scan.spacing or 1)), sum(counts.values())
     return [
         {"class": label, "sites": count, "size": count * cell, "share": count / total}

@@ -86,7 +86,7 @@ class Fits:
             "pixels": pixels,
             "area": pixels * rows * columns,
         }
-        products = {
+        products: dict[str, Any] = {
             "mask": lambda: 255 * fit.mask.astype("uint8"),
             "contours": self._write_contours,
             **documents,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import mrfield
 from mrfield.cli import destinations, messages, summaries
+from mrfield.cli.blocks import IN_BLOCKS, BlockRun, Blocks
 from mrfield.cli.destinations import ArrayOutput, DocumentOutput, Output, destination, for_input
 from mrfield.cli.jobs import Companion, Outcome, Task, jobs_of, read_input, time_position
 from mrfield.cli.options import Reading
@@ -35,6 +36,10 @@ class Batch:
         Other files that the command reads, which must not be overwritten.
     indices
         Whether the inputs are label images, whose palettes are ignored.
+    channels
+        Whether the inputs must have channels, so that a bare array has them last.
+    blocks
+        Given by commands that can work in blocks.
     reader
         Stands in for the image reader, for inputs of another kind.
     """
@@ -46,8 +51,10 @@ class Batch:
     companions: Sequence[Companion] = ()
     protected: Sequence[Path | None] = ()
     indices: bool = False
+    channels: bool = False
     reader: Callable[[Path], Scan] | None = None
     quiet: bool = False
+    blocks: Blocks | None = None
 
     def run(self, task: Task) -> int:
         """Do `task` for every input, and return how many of them failed."""
@@ -90,9 +97,26 @@ class Batch:
         wanted[:] = [output for output in wanted if not _is_shared(output)]
         return record
 
+    def _read(self, source: Path) -> Scan:
+        if self.reader:
+            return self.reader(source)
+        read = partial(
+            read_input, source, self.reading, indices=self.indices, channels=self.channels
+        )
+        scan = read(lazy=self.blocks is not None)
+        unwanted = self.blocks and mrfield.tiles.is_lazy(scan.data) and not self.blocks.suit(scan)
+        return read() if unwanted else scan
+
+    def _block_run(self, scan: Scan, targets: dict[Output, Path]) -> BlockRun | None:
+        if self.blocks is None or not self.blocks.suit(scan):
+            return None
+        if beyond := [output.name for output in targets if output.name not in IN_BLOCKS]:
+            raise ValueError(f"an image that is processed in blocks has no {beyond[0]} output")
+        arrays = {o.name: path for o, path in targets.items() if isinstance(o, ArrayOutput)}
+        return BlockRun(arrays, self.blocks.scheduler)
+
     def _process(self, task: Task, source: Path, wanted: list[Output]) -> Record:
-        read = self.reader or (lambda path: read_input(path, self.reading, indices=self.indices))
-        scan = read(source)
+        scan = self._read(source)
         targets = {output: destination(output, source, scan) for output in wanted}
         for output, target in targets.items():
             mrfield.io.check_path(target, self._sources)
@@ -103,14 +127,23 @@ class Batch:
         companions = [
             replace(c, path=c.path and for_input(c.path, source)) for c in self.companions
         ]
-        jobs = jobs_of(scan, mask, companions)
+        run = self._block_run(scan, targets)
+        jobs = [replace(job, run=run) for job in jobs_of(scan, mask, companions)]
         for sentence in scan.notes:
             messages.note(f"{source}: {sentence}")
         outcomes = [task(jobs[0]), *(_arrays_only(task(job), wanted) for job in jobs[1:])]
         record = Record.of(source, outcomes, timed=scan.time_axis is not None)
+        folder = run.folder if run else None
         with mrfield.io.Outputs() as files:
-            for output, target in targets.items():
-                _write(files.stage(target), output, scan, outcomes, record)
+            # Drafts go last: once one is moved, a failure would lose its finished blocks.
+            for output in sorted(targets, key=lambda output: isinstance(output, ArrayOutput)):
+                staged = files.stage(targets[output])
+                if folder and isinstance(output, ArrayOutput):
+                    folder.drafts[output.name].deliver(staged, _grid(scan), output.nodata)
+                else:
+                    _write(staged, output, scan, outcomes, record)
+        if folder:
+            folder.remove()
         self._tell(source, scan, outcomes, targets)
         return record
 
@@ -150,8 +183,11 @@ def _write(path: Path, output: Output, scan: Scan, outcomes: list[Outcome], reco
         if frames[0] is None:
             raise ValueError(f"this estimator gives no {output.name}")
         array = frames[0] if scan.time_axis is None else _stacked(frames, time_position(scan))
-        grid = scan if scan.channel_axis is None else scan.take(scan.channel_axis, 0)
-        mrfield.io.write(path, array, like=grid, nodata=output.nodata)
+        mrfield.io.write(path, array, like=_grid(scan), nodata=output.nodata)
+
+
+def _grid(scan: Scan) -> Scan:
+    return scan if scan.channel_axis is None else scan.take(scan.channel_axis, 0)
 
 
 def _stacked(frames: list[Any], axis: int) -> Any:

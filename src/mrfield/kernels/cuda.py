@@ -63,7 +63,8 @@ def _update_strided(
     """Update every `stride`-th site of `run`, from the one that `run.lane` counts to."""
     site = np.uint64(run.lane)
     while site < np.uint64(run.length * LANES):
-        block, lane = np.int64(site // np.uint64(LANES)), np.uint32(site % np.uint64(LANES))
+        block: Any = np.int64(site // np.uint64(LANES))
+        lane = np.uint32(site % np.uint64(LANES))
         alone = Run(run.places, run.first + block, 1, lane, run.scratch)
         update_sites(field, stencil, recipe, turn, alone)
         site += np.uint64(stride)

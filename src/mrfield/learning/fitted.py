@@ -1,9 +1,6 @@
 """A fitted model of an image."""
 
-import json
-import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -20,11 +17,11 @@ from mrfield.model.noise.base import Table
 from mrfield.model.observation import Observation
 from mrfield.model.shading import Shading
 from mrfield.model.texture import Texture
-from mrfield.storage import replacing
+from mrfield.storage import Stored
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Stored):
     """The noise and the prior that explain an image. Pass it as `model=` to reuse it.
 
     Attributes
@@ -43,6 +40,8 @@ class Model:
     labels
         The classes' numbers if seeds named them; otherwise None, for 1 to K.
     """
+
+    FORMAT = "mrfield-model"
 
     noise: Any
     smoothing: Smoothing
@@ -163,28 +162,14 @@ class Model:
                 f"the model has {self.channels} channels but the image has {image.channels}"
             )
 
-    def to_dict(self) -> dict[str, Any]:
-        """The model as plain data."""
+    def _fields(self) -> dict[str, Any]:
         return stored.encode(self) | {"effects": self.effects}
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`."""
-        return stored.decode(cls, data)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON."""
-        text = json.dumps(self.to_dict(), indent=2) + "\n"
-        with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8")
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a model that `save` wrote."""
-        try:
-            return cls.from_dict(json.loads(Path(path).read_bytes()))
-        except ValueError as error:
-            raise ValueError(f"cannot read a model from {path}: {error}") from error
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        model = stored.decode(cls, fields)
+        model.noise.cost(model.noise.means)  # which fails unless covariances are positive definite
+        return model
 
     def __str__(self) -> str:
         smoothing, noise = self.smoothing, self.noise

@@ -13,7 +13,6 @@ from mrfield.model.texture import Filters, Texture
 
 Whole = TypeVar("Whole")
 
-_FORMAT, _VERSION = "mrfield-model", 1
 _PARTS: tuple[type, ...] = (
     Gaussian,
     Mixture,
@@ -30,31 +29,8 @@ _PACKED = {"knots": "<f8", "first": "<f4", "second": "<f4"}  # thousands of numb
 _TUPLES = ("first", "step")
 
 
-def encode(model: Any) -> dict[str, Any]:
-    """Plain data that `decode` turns back into `model`."""
-    return {"format": _FORMAT, "version": _VERSION, **_encoded_fields(model)}
-
-
-def decode(kind: type[Whole], data: Any) -> Whole:
-    """The model that `encode` was given."""
-    if not isinstance(data, dict) or data.get("format") != _FORMAT:
-        raise ValueError("this is not an mrfield model")
-    if data.get("version") != _VERSION:
-        raise ValueError(
-            f"the model has format version {data.get('version')}; this mrfield reads {_VERSION}"
-        )
-    try:
-        model = _built(kind, data)
-        noise = model.noise  # type: ignore[attr-defined]
-        noise.cost(noise.means)  # which fails unless each covariance is positive definite
-        return model
-    except KeyError as error:
-        raise ValueError(f"the model is damaged: {error} is missing or unknown") from error
-    except (AttributeError, IndexError, TypeError, ValueError) as error:
-        raise ValueError(f"the model is damaged: {error}") from error
-
-
-def _encoded_fields(part: Any) -> dict[str, Any]:
+def encode(part: Any) -> dict[str, Any]:
+    """Plain data that `decode` turns back into a model or one of its parts."""
     return {field.name: _encoded(field.name, getattr(part, field.name)) for field in fields(part)}
 
 
@@ -65,7 +41,7 @@ def _encoded(name: str, value: Any) -> Any:
             "have to run its code; keep the model itself, or store your noise's parameters"
         )
     if is_dataclass(value):
-        return {"kind": type(value).__name__.lower(), **_encoded_fields(value)}
+        return {"kind": type(value).__name__.lower(), **encode(value)}
     if name == "limits":  # JSON has no infinity
         return [limit if np.isfinite(limit) else None for limit in value]
     if name in _PACKED and isinstance(value, np.ndarray):
@@ -74,7 +50,8 @@ def _encoded(name: str, value: Any) -> Any:
     return np.asarray(value).tolist()
 
 
-def _built(kind: type[Whole], data: dict[str, Any]) -> Whole:
+def decode(kind: type[Whole], data: dict[str, Any]) -> Whole:
+    """What `encode` was given."""
     parts = fields(kind)  # type: ignore[arg-type]
     return kind(**{field.name: _decoded(field.name, data[field.name]) for field in parts})
 
@@ -88,7 +65,7 @@ def _decoded(name: str, value: Any) -> Any:
         expected = {"noise": _PARTS[:5], "components": _PARTS[:1]}.get(name) or (_KINDS[name],)
         if kind not in expected:
             raise ValueError(f"its {name} is of the kind {value['kind']}")
-        return _built(kind, value)
+        return decode(kind, value)
     if value is None and name == "smoothing":
         raise KeyError(name)
     if name == "limits":

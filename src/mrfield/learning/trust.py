@@ -20,7 +20,7 @@ from mrfield.storage import Stored
 
 Floats = NDArray[np.float32]
 
-_FITTING_ENTRIES = 1 << 19  # sites times classes
+_FITTING_SITES = 1 << 15
 _LEAST_FLOOR, _MOST_FLOOR = 1e-9, 0.2
 _WHITE = 0.15  # neighbours' errors that correlate less than this count as independent
 _CRITICAL_STRENGTH = 4.0
@@ -146,7 +146,7 @@ class _Judge:
 
     def with_offsets(self, trust: Trust, share: float) -> Trust:
         """`trust` with this share of the classifier's own class frequencies taken back."""
-        frequencies = self._weights(trust) @ self.known.astype(np.float32)
+        frequencies = _by_class(self._weights(trust), self.known)
         return replace(trust, offsets=_offsets(frequencies**share))
 
     def __call__(self, trust: Trust) -> _Verdict:
@@ -161,11 +161,11 @@ class _Judge:
         counts = np.float32(1) + chain.tally((~self.known).astype(np.int32), 2)[0].astype(
             np.float32
         )
-        by_class = counts / (weights @ self.known.astype(np.float32))
+        by_class = counts / _by_class(weights, self.known)
         for _ in range(_BALANCING_ROUNDS):
-            by_class = counts / (weights @ (self.known / (by_class @ weights)))
+            by_class = counts / _by_class(weights, self.known / _by_site(weights, by_class))
         scale = counts / (by_class * np.float32(self._count))
-        inverse = np.where(self.known, np.outer(scale, by_class @ weights) / weights, 1)
+        inverse = np.where(self.known, np.outer(scale, _by_site(weights, by_class)) / weights, 1)
         surprise = chain.log_expectation(inverse.T, np.arange(len(self.known), dtype=np.int32))
         return _Verdict(-surprise / self._count, chain.labels, _offsets(scale))
 
@@ -180,9 +180,18 @@ class _Judge:
         for here, there in map(end_windows, forward_offsets(labels.ndim, 1)):
             pairs = (labels[here] == labels[there]) & known[here] & known[there]
             first, second = residuals[here][pairs], residuals[there][pairs]
-            together += 2 * float(np.vdot(first, second))
-            alone += float(np.vdot(first, first) + np.vdot(second, second))
+            together += 2 * float((first * second).sum())
+            alone += float((first**2 + second**2).sum())
         return max(together / alone, 0.0)
+
+
+# These avoid BLAS, whose threads would spin on the cores that the chain needs.
+def _by_class(weights: Floats, factors: NDArray[Any]) -> Floats:
+    return np.asarray(np.einsum("kn,n->k", weights, factors.astype(np.float32, copy=False)))
+
+
+def _by_site(weights: Floats, factors: Floats) -> Floats:
+    return np.asarray(np.einsum("kn,k->n", weights, factors))
 
 
 def _offsets(factors: Floats) -> tuple[float, ...]:
@@ -193,8 +202,7 @@ def fit_trust(beliefs: Beliefs, search: SmoothingSearch, settings: Settings) -> 
     """Fit on a bounded sample. A given `beta` leaves the probabilities as they are."""
     settings.report(Progress("Fitting", 0.0))
     classes = beliefs.probabilities.channels
-    sites = _FITTING_ENTRIES // min(classes, 16)
-    sample = beliefs.like(mosaic(beliefs.joined(), sites, settings.threads))
+    sample = beliefs.like(mosaic(beliefs.joined(), _FITTING_SITES, settings.threads))
     judge, trust = _Judge(sample, settings), Trust(search.first(), (0.0,) * classes)
     if sample.guide is not None:
         step = usual_step(sample.guide, sample.probabilities.lattice().inside)
@@ -216,7 +224,11 @@ def fit_trust(beliefs: Beliefs, search: SmoothingSearch, settings: Settings) -> 
         trust = replace(trust, smoothing=search.best(_scorer(judge, trust), trust.smoothing))
     # A weak prior knows little of the class frequencies, so the classifier's must stand.
     weight = min(search.strength(trust.smoothing) / _CRITICAL_STRENGTH, 1.0) ** 2
-    return replace(trust, offsets=tuple(weight * offset for offset in trust.offsets))
+    # Nor may a class that the classifier never comes near to choosing be lifted into the lead.
+    nearest = (judge.probabilities / judge.probabilities.max(axis=0)).max(
+        axis=1, where=judge.known, initial=0
+    )
+    return replace(trust, offsets=tuple((weight * nearest * trust.offsets).tolist()))
 
 
 def _scorer(judge: _Judge, trust: Trust) -> Score:

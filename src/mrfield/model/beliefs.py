@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mrfield import checks
 from mrfield.model.energy import MOST_CLASSES
+from mrfield.model.lattice import Window
 from mrfield.model.observation import Observation
 from mrfield.parallel import chunks
 
@@ -19,7 +20,7 @@ class Beliefs:
     """Probabilities with their classes last, and a guide image on the same grid or None."""
 
     probabilities: Observation
-    guide: NDArray[Any] | None
+    guide: Any
 
     @classmethod
     def of(
@@ -54,14 +55,29 @@ class Beliefs:
         """The probabilities and the guide as channels of one image, to be cut up together."""
         if self.guide is None:
             return self.probabilities
-        channels = [self.probabilities.data, np.nan_to_num(self.guide)]
-        return replace(self.probabilities, data=np.concatenate(channels, axis=-1))
+        both: Any = _SideBySide(self.probabilities.data, self.guide)
+        return replace(self.probabilities, data=both)
 
     def like(self, joined: Observation) -> Self:
         """The inverse of `joined`, for a part cut from it."""
         classes = self.probabilities.channels
         probabilities = replace(joined, data=np.ascontiguousarray(joined.data[..., :classes]))
         return type(self)(probabilities, None if self.guide is None else joined.data[..., classes:])
+
+
+@dataclass(frozen=True, eq=False)
+class _SideBySide:
+    """Two arrays' channels, joined only where they are sliced."""
+
+    first: Any
+    second: Any
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.first.shape[:-1], self.first.shape[-1] + self.second.shape[-1])
+
+    def __getitem__(self, window: Window) -> NDArray[Any]:
+        return np.concatenate([self.first[window], np.nan_to_num(self.second[window])], axis=-1)
 
 
 _ONE_CLASS_HINT = "for the probability p of one class, pass np.stack([1 - p, p], axis=-1)"

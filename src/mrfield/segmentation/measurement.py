@@ -1,10 +1,14 @@
 """The size of each class, with a credible interval."""
 
+import csv
+import os
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from mrfield.storage import replacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,14 @@ class Measurement:
         }
         values = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [dict(zip(columns, row, strict=True)) for row in values]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `rows` as CSV."""
+        rows = self.rows()
+        with replacing(path) as draft, draft.open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
 
     def __str__(self) -> str:
         line = "class {class}: {size:.6g} ({level:.0%} interval {lower:.6g} to {upper:.6g})"

@@ -62,17 +62,9 @@ def refine(
     grid = beliefs.probabilities
     limits: dict[str, Any] = {"tolerance": tolerance, "max_sweeps": max_sweeps, "device": device}
     chosen = Estimator.of(estimator, method, **limits)
-    if estimator == "tpm":
-        raise ValueError("tpm needs classes that have an order, and a classifier's have none")
     with reporting(progress) as report:
         settings = Settings.of(rng=rng, threads=threads, report=report, **limits)
-        if model is None:
-            search = SmoothingSearch(grid.shape, grid.spacing, beta, connectivity)
-            model = fit_trust(beliefs, search, settings)
-        elif isinstance(model, Trust):
-            checks.unused("beside model", beta=beta, connectivity=connectivity)
-        else:
-            raise TypeError(f"model must be the .model of a result of refine, not {model!r}")
+        model = fitted(beliefs, settings, estimator, beta, connectivity, model)
         energy = model.energy(beliefs)
         estimate = chosen(energy, settings)
     kept = Energy(
@@ -80,3 +72,24 @@ def refine(
     )
     classes = np.arange(grid.channels, dtype=np.int16)
     return Segmentation.of(estimate, kept, settings, classes, model, outside=-1)
+
+
+def fitted(
+    beliefs: Beliefs,
+    settings: Settings,
+    estimator: str,
+    beta: float | None,
+    connectivity: int | None,
+    model: Trust | None,
+) -> Trust:
+    """The model that these options of `refine` call for."""
+    if estimator == "tpm":
+        raise ValueError("tpm needs classes that have an order, and a classifier's have none")
+    if model is None:
+        grid = beliefs.probabilities
+        search = SmoothingSearch(grid.shape, grid.spacing, beta, connectivity)
+        return fit_trust(beliefs, search, settings)
+    if not isinstance(model, Trust):
+        raise TypeError(f"model must be the .model of a result of refine, not {model!r}")
+    checks.unused("beside model", beta=beta, connectivity=connectivity)
+    return model

@@ -90,6 +90,13 @@ class Segmentation:
         )
 
     @cached_property
+    def counts(self) -> tuple[int, ...]:
+        """The number of sites that are labelled with each class."""
+        mask = self._posterior.lattice.mask
+        indices = self._indices if mask is None else self._indices[mask]
+        return tuple(int(np.count_nonzero(indices == k)) for k in range(len(self.classes)))
+
+    @cached_property
     def fractions(self) -> NDArray[np.float32] | None:
         """Each class's share of each site, shape (*shape, K), if the model has partial volume."""
         return None if self._fractions is None else self._fractions()

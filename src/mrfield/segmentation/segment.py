@@ -15,6 +15,7 @@ from mrfield.learning.guidance import with_atlas, with_seeds
 from mrfield.learning.learn import learn
 from mrfield.learning.smoothing import SmoothingSearch
 from mrfield.learning.survey import Effects
+from mrfield.learning.whiteness import fit_by_whiteness
 from mrfield.model import Lattice
 from mrfield.model.energy import MOST_CLASSES
 from mrfield.model.noise import Noise
@@ -22,6 +23,11 @@ from mrfield.model.observation import Observation
 from mrfield.parallel import chunks
 from mrfield.progress import ProgressOption, reporting
 from mrfield.segmentation.result import Segmentation
+
+MODEL_OPTIONS = (
+    *("classes", "seeds", "atlas", "noise", "beta", "connectivity", "model", "fit"),
+    *vars(Effects()),
+)
 
 _ALIKE = 0.35  # deviations
 
@@ -48,6 +54,7 @@ def segment(
     model: Model | None = None,
     estimator: str = "mpm",
     method: str | None = None,
+    fit: str | None = None,
     tolerance: float | None = None,
     max_sweeps: int | None = None,
     rng: checks.RandomOption = 0,
@@ -61,7 +68,7 @@ def segment(
     ----------
     image
         A signal, an image or a volume. NaN, infinity and masked entries are missing data, which
-        are labelled from their neighbours.
+        are labelled from their neighbours. A Dask or Zarr array is processed in blocks.
     classes
         How many classes there are. "auto" takes the number from the seeds, atlas or model, or
         else counts them. Give it if you know it: that is quicker, and safer on real images.
@@ -98,7 +105,11 @@ def segment(
         "mpm" makes the fewest wrong sites on average, and "tpm" the least squared error in the
         class means. "map" is the most probable labelling, and "ml" ignores the neighbours.
     method
-        The estimator's algorithm, such as "gibbs" or "metropolis" for "mpm".
+        For "mpm" and "tpm": "auto", "gibbs", "metropolis", "cluster", "exact" or "fast". For
+        "map": "cut", "anneal", "icm" or "exact". The first is the default.
+    fit
+        How `beta` is chosen: "predictive" (the default), or "whiteness" for the paper's search,
+        which needs `classes` and assumes flat classes in Gaussian noise of one variance.
     tolerance, max_sweeps
         Sampling stops when `diagnostics.error` falls to `tolerance`, or after `max_sweeps`.
     rng
@@ -113,7 +124,8 @@ def segment(
     Returns
     -------
     Segmentation
-        Classes are numbered from 1 by rising mean, with 0 outside the mask.
+        Classes are numbered from 1 by rising mean, with 0 outside the mask. For a Dask or Zarr
+        array it is a `BlockSegmentation`, whose arrays are lazy.
     """
     observed = Observation.of(
         image, mask=mask, spacing=spacing, channel_axis=channel_axis, nodata=nodata
@@ -130,21 +142,29 @@ def segment(
             device=device,
             report=report,
         )
-        effects = Effects(shading, partial_volume, mixture, clipped, outliers, correlated)
-        if model is not None:
-            _check_reuse(model, noise=noise, beta=beta, connectivity=connectivity, **vars(effects))
-        observed, count, numbers = _guided(observed, classes, seeds, atlas, model, noise)
-        needed = math.prod(observed.shape) * (8 * (count or 2) + 8)
+        count = classes if isinstance(classes, int) and 0 < classes <= MOST_CLASSES else 2
+        needed = math.prod(observed.shape) * (8 * count + 8)
         checks.fits_in_memory(
-            needed, f"segmenting shape {observed.shape} into {count or 2} classes"
+            needed, f"segmenting shape {observed.shape} in memory, not in blocks,"
         )
-        if model is None:
-            search = SmoothingSearch(observed.shape, observed.spacing, beta, connectivity)
-            model = replace(
-                learn(observed, count, noise, effects, search, settings), labels=numbers
-            )
-        else:
-            model = model.adapted(observed, settings.seed, settings.threads)
+        observed, model = fitted(
+            observed,
+            settings,
+            classes=classes,
+            seeds=seeds,
+            atlas=atlas,
+            noise=noise,
+            beta=beta,
+            connectivity=connectivity,
+            model=model,
+            fit=fit,
+            shading=shading,
+            partial_volume=partial_volume,
+            mixture=mixture,
+            clipped=clipped,
+            outliers=outliers,
+            correlated=correlated,
+        )
         seen = model.observe(observed, threads=settings.threads)
         estimate = chosen(model.energy_of_observed(seen), settings, model.levels)
     seen = seen.detached()
@@ -162,6 +182,39 @@ def segment(
         else None,
         shading=partial(_shading, seen) if found["shading"] else None,
     )
+
+
+def fitted(
+    observed: Observation,
+    settings: Settings,
+    *,
+    classes: int | str,
+    seeds: ArrayLike | None,
+    atlas: ArrayLike | None,
+    noise: str | Noise | None,
+    beta: float | None,
+    connectivity: int | None,
+    model: Model | None,
+    fit: str | None,
+    **forced: bool | None,
+) -> tuple[Observation, Model]:
+    """The image with its seeds and atlas, and the model that `MODEL_OPTIONS` call for."""
+    effects = Effects(**forced)
+    if model is not None:
+        _check_reuse(model, noise=noise, beta=beta, connectivity=connectivity, fit=fit, **forced)
+    observed, count, numbers = _guided(observed, classes, seeds, atlas, model, noise)
+    if model is not None:
+        return observed, model.adapted(observed, settings.seed, settings.threads)
+    if fit is not None and checks.choice("fit", fit, ("predictive", "whiteness")) == "whiteness":
+        checks.unused(
+            "with fit='whiteness'", seeds=seeds, atlas=atlas, noise=noise, beta=beta, **forced
+        )
+        if count is None:
+            raise ValueError("fit='whiteness' cannot count the classes; give their number")
+        return observed, fit_by_whiteness(observed, count, settings, connectivity)
+    search = SmoothingSearch(observed.shape, observed.spacing, beta, connectivity)
+    model = learn(observed, count, noise, effects, search, settings)
+    return observed, replace(model, labels=numbers)
 
 
 def _guided(

@@ -113,11 +113,9 @@ def reconstruct(
     max_sweeps
         Stop after this many sweeps, converged or not.
     """
-    from mrfield.surface.model import SurfaceModel
-
     if std and estimator == "map":
         raise ValueError("--estimator map gives no error bars, so --std needs --estimator tpm")
-    saved = None if model is None else SurfaceModel.load(model)
+    saved = None if model is None else mrfield.SurfaceModel.load(model)
     if creases and (saved.lines if saved else lines) != "creases":
         raise ValueError("--creases needs --lines creases")
     reader = _Reader(reading, nodata, columns, decimal, crs)

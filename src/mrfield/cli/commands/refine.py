@@ -1,14 +1,14 @@
 """``mrfield refine``."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import mrfield
+from mrfield.cli.blocks import Blocks
 from mrfield.cli.destinations import ArrayOutput, DocumentOutput
-from mrfield.cli.jobs import Companion, Job, Outcome, read_input
+from mrfield.cli.jobs import Companion, Job, Outcome
 from mrfield.cli.labelling import label_outcome, label_outputs
 from mrfield.cli.options import (
     DATA,
@@ -34,6 +34,7 @@ def refine(
     uncertainty: OtherOutput = None,
     figure: OtherOutput = None,
     summary: OtherOutput = None,
+    measure: OtherOutput = None,
     save_model: OtherOutput = None,
     reading: Reading = Reading(),
     guide: Annotated[Path | None, Parameter(group=DATA)] = None,
@@ -43,6 +44,7 @@ def refine(
     shared_model: Annotated[bool, _IN_MODEL] = False,
     inference: Inference = Inference(),
     running: Running = Running(),
+    blocks: Blocks = Blocks(),
 ) -> int:
     """Make a classifier's probabilities spatially coherent.
 
@@ -60,6 +62,8 @@ def refine(
         A picture of input, labels and uncertainty.
     summary
         Class sizes, model and diagnostics as .json, or class sizes as .csv.
+    measure
+        Each class's area or volume with a 90% credible interval, as .csv.
     save_model
         The fitted model as .json, for --model.
     guide
@@ -78,7 +82,7 @@ def refine(
     def task(job: Job) -> Outcome:
         nonlocal fitting
         result = mrfield.refine(
-            job.scan.channels_last().data,
+            job.image(channels_last=True),
             guide=job.companions.get("guide"),
             mask=job.mask_with_data,
             spacing=job.scan.spacing,
@@ -92,7 +96,8 @@ def refine(
 
     labels = ArrayOutput("labels", output, "int16", nodata=-1)
     outputs = [
-        *label_outputs(labels, probabilities, uncertainty, figure),
+        *label_outputs(labels, probabilities, uncertainty, figure, inference),
+        DocumentOutput("measurement", measure, (".csv",)),
         DocumentOutput("model", save_model, (".json",), once=shared_model or model is not None),
     ]
     batch = Batch(
@@ -102,7 +107,8 @@ def refine(
         summary,
         [Companion("guide", guide)],
         protected=[model],
-        reader=partial(read_input, reading=reading, channels=True),
+        channels=True,
+        blocks=blocks,
         quiet=running.quiet,
     )
     return batch.run(task)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import mrfield
+from mrfield.cli.blocks import Blocks
 from mrfield.cli.destinations import ArrayOutput, DocumentOutput
 from mrfield.cli.jobs import Companion, Job, Outcome
 from mrfield.cli.labelling import label_outcome, label_outputs
@@ -68,6 +69,7 @@ def segment(
     shading_field: OtherOutput = None,
     figure: OtherOutput = None,
     summary: OtherOutput = None,
+    measure: OtherOutput = None,
     save_model: OtherOutput = None,
     reading: Reading = Reading(),
     nodata: Annotated[float | None, Parameter(group=DATA)] = None,
@@ -78,11 +80,13 @@ def segment(
     noise: Annotated[str | None, _IN_MODEL] = None,
     beta: Annotated[float | None, _IN_MODEL] = None,
     connectivity: Annotated[int | None, _IN_MODEL] = None,
+    fit: Annotated[str | None, _IN_MODEL] = None,
     effects: Effects = _CHOSEN,
     model: Annotated[Path | None, _IN_MODEL] = None,
     shared_model: Annotated[bool, _IN_MODEL] = False,
     inference: Inference = Inference(),
     running: Running = Running(),
+    blocks: Blocks = Blocks(),
 ) -> int:
     """Label each pixel of images or volumes, and say how sure each label is.
 
@@ -106,6 +110,8 @@ def segment(
         A picture of input, labels and uncertainty.
     summary
         Class sizes, model and diagnostics as .json, or class sizes as .csv.
+    measure
+        Each class's area or volume with a 90% credible interval, as .csv.
     save_model
         The fitted model as .json, for --model.
     nodata
@@ -124,6 +130,8 @@ def segment(
         The strength of the smoothing. Fitted if not given.
     connectivity
         1 for face neighbours, up to the number of axes for all neighbours.
+    fit
+        How beta is chosen: predictive, or whiteness for the paper's search.
     model
         A saved model to use without fitting.
     shared_model
@@ -136,6 +144,7 @@ def segment(
         noise=noise,
         beta=beta,
         connectivity=connectivity,
+        fit=fit,
         model=model and mrfield.Model.load(model),
         **asdict(effects),
     )
@@ -143,7 +152,7 @@ def segment(
     def task(job: Job) -> Outcome:
         nonlocal fitting
         result = mrfield.segment(
-            job.scan.data,
+            job.image(),
             mask=job.mask if fill else job.mask_with_data,
             nodata=nodata,
             **job.geometry,
@@ -164,10 +173,13 @@ def segment(
         *label_outputs(labels, probabilities, uncertainty, figure, inference),
         ArrayOutput("fractions", fractions, channels=True),
         ArrayOutput("shading", shading_field),
+        DocumentOutput("measurement", measure, (".csv",)),
         DocumentOutput("model", save_model, (".json",), once=shared_model or model is not None),
     ]
     guides = [Companion("seeds", seeds, indices=True), Companion("atlas", atlas)]
-    return Batch(inputs, outputs, reading, summary, guides, [model], quiet=running.quiet).run(task)
+    return Batch(
+        inputs, outputs, reading, summary, guides, [model], quiet=running.quiet, blocks=blocks
+    ).run(task)
 
 
 def _fractions(result: "mrfield.Segmentation") -> Any:
