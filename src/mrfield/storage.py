@@ -62,7 +62,7 @@ class Stored(ABC):
             return cls._from_fields(fields)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
-            raise ValueError(f"it is damaged: {cause}") from error
+            raise ValueError(f"the model is damaged: {cause}") from error
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as JSON."""
