@@ -10,7 +10,7 @@ from scipy import special
 
 import mrfield
 from benchmarks.harness import Bench, case
-from benchmarks.images import noisy_blobs
+from benchmarks.images import blobs, noisy_blobs
 from benchmarks.measure import timed
 from mrfield.inference import Chain
 from mrfield.model import Energy, Lattice, Potts
@@ -43,7 +43,7 @@ def _jobs(side: int) -> dict[str, Job]:
         "3 classes": segment,
         "auto": partial(mrfield.segment, image),
         "colour": partial(mrfield.segment, colour, 3, channel_axis=-1),
-        "sparse mask": partial(segment, mask=_scene(square, 8)[1] == 1),
+        "sparse mask": partial(segment, mask=blobs(square, 8, 7, seed=12) == 1),
         "thin volume": partial(mrfield.segment, thin, 3),
         "volume": partial(mrfield.segment, cube, 3),
         "seeds": partial(segment, seeds=truth * (rng.random(square) < 0.01)),

@@ -32,7 +32,7 @@ _FIRST_CHECK = 23
 _CHECKS_PER_DOUBLING = 2
 _LEAST_DOUBT = 1e-3  # a site's share; keeps a few odd sites in a clear image from ruling the error
 _QUICK_PROBE_SITES, _LONG_RUN = 1 << 16, 256  # a probe costs as much as 20 or 30 sweeps
-_LATE_PROBE_SITES = 1 << 20  # and for a moment as much memory as the chain
+_MOST_PROBED_CELLS = 1 << 20  # clusters take several times a chain's memory
 _WORTH_CLUSTERS = 0.05  # of the doubt that sweeps see
 _PROBED_SITES = 1 << 12  # a smaller lattice is probed several times, up to the next number
 _MOST_PROBES = 4
@@ -56,12 +56,11 @@ class ClusterSampler:
         self._chain, self._energy, self._settings = chain, energy, settings
         self._clusters = ClusterMoves(chain) if forced else None
         self._probe_at = math.inf
-        if not forced and possible and np.ptp(energy.pair_costs):
+        affordable = energy.lattice.size <= _MOST_PROBED_CELLS
+        if not forced and possible and affordable and np.ptp(energy.pair_costs):
             # Where the data speak, a stuck chain shows itself by failing to converge.
-            if energy.lattice.sites <= _QUICK_PROBE_SITES or data_are_faint(energy):
-                self._probe_at = 0
-            elif energy.lattice.sites <= _LATE_PROBE_SITES:
-                self._probe_at = _LONG_RUN
+            at_once = energy.lattice.sites <= _QUICK_PROBE_SITES or data_are_faint(energy)
+            self._probe_at = 0 if at_once else _LONG_RUN
 
     def __call__(self, chain: Chain, sweeps: int, *, record: bool = True) -> None:
         (self._clusters or chain).run(sweeps, record=record)
