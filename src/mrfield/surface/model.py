@@ -42,7 +42,7 @@ class SurfaceModel(Stored):
         The least standard deviation of the change in slope across a step or a crease.
     """
 
-    FORMAT = "mrfield surface model"
+    FORMAT = "mrfield-surface"
 
     noise: float
     roughness: float
