@@ -118,6 +118,11 @@ def read_input(
         lazy=lazy,
     )
     if channels and scan.channel_axis is None:
+        if len(scan.axes) < 3:
+            raise ValueError(
+                f"shape {scan.shape} has one channel, and each class needs its own; "
+                "for a signal with its classes last, pass --channel-axis -1"
+            )
         scan = scan.with_channel_axis(-1)
     if reading.spacing is not None:
         count = len(scan.along("ZYX?", scan.steps))
