@@ -46,6 +46,17 @@ def test_a_class_that_the_classifier_never_favours_does_not_appear():
     )
 
 
+def test_thin_lines_of_a_confident_network_are_kept():
+    rng = np.random.default_rng(0)
+    field, slips = (ndimage.gaussian_filter(rng.standard_normal((150, 150)), s) for s in (4, 3))
+    lines = np.abs(field) < 0.12 * field.std()
+    chance = special.expit(
+        12 * (ndimage.gaussian_filter(1.0 * lines, 0.6) - 0.5) + slips / slips.std()
+    )
+    result = mrfield.refine(np.stack([1 - chance, chance], axis=-1))
+    assert error(result, lines) < 1.3 * ((chance > 0.5) != lines).mean()
+
+
 def test_boundaries_follow_a_guide():
     guide = np.stack([TRUTH * 60, 255 - TRUTH * 40], axis=-1).astype(np.uint8)
     assert error(mrfield.refine(PROBABILITIES, guide=guide)) < 0.01

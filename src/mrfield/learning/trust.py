@@ -24,6 +24,8 @@ _FITTING_SITES = 1 << 15
 _LEAST_FLOOR, _MOST_FLOOR = 1e-9, 0.2
 _WHITE = 0.15  # neighbours' errors that correlate less than this count as independent
 _CRITICAL_STRENGTH = 4.0
+_USUAL_HARM, _SLIGHT_HARM = 0.3, 0.02  # of the errors that a classifier expects of itself
+_HARM_FOR_A_SPECK = 4
 _BALANCING_ROUNDS = 12
 _CONTRASTS = (0.9, 0.99, 0.5)
 
@@ -222,6 +224,7 @@ def fit_trust(beliefs: Beliefs, search: SmoothingSearch, settings: Settings) -> 
     else:  # errors that neighbours share look like signal to the score, so it chooses less
         trust = judge.with_offsets(trust, 1 - correlation)
         trust = replace(trust, smoothing=search.best(_scorer(judge, trust), trust.smoothing))
+        trust = _sparing_fine_detail(judge, trust)
     # A weak prior knows little of the class frequencies, so the classifier's must stand.
     weight = min(search.strength(trust.smoothing) / _CRITICAL_STRENGTH, 1.0) ** 2
     # Nor may a class that the classifier never comes near to choosing be lifted into the lead.
@@ -229,6 +232,35 @@ def fit_trust(beliefs: Beliefs, search: SmoothingSearch, settings: Settings) -> 
         axis=1, where=judge.known, initial=0
     )
     return replace(trust, offsets=tuple((weight * nearest * trust.offsets).tolist()))
+
+
+def _sparing_fine_detail(judge: _Judge, trust: Trust) -> Trust:
+    """Weaken a prior that would overturn a classifier which is both confident and free of specks.
+
+    Such a classifier has seen the context itself, and what the prior would erase is thin structure.
+    """
+    chances, known = judge.probabilities, judge.known
+    top, shape = chances.max(axis=0), judge.beliefs.probabilities.shape
+    doubt = float((1 - top)[known].sum())
+    favourite, accompanied = chances.argmax(axis=0).reshape(shape), np.zeros(shape, bool)
+    for here, there in map(end_windows, forward_offsets(len(shape), len(shape))):
+        for ends in (here, there):
+            accompanied[ends] |= favourite[here] == favourite[there]
+    specks = np.count_nonzero(known & ~accompanied.reshape(-1))
+
+    def harm(rival: Trust) -> float:
+        """The errors that the classifier itself would expect `rival` to add."""
+        labels = judge(rival).labels.reshape(-1)[known]
+        return float((top[known] - chances[labels, np.flatnonzero(known)]).sum())
+
+    if harm(trust) <= _USUAL_HARM * doubt + _HARM_FOR_A_SPECK * specks:
+        return trust
+    trust = replace(trust, power=1.0)
+    for _ in range(8):
+        if harm(trust) <= _SLIGHT_HARM * doubt:
+            break
+        trust = replace(trust, smoothing=replace(trust.smoothing, beta=0.7 * trust.beta))
+    return trust
 
 
 def _scorer(judge: _Judge, trust: Trust) -> Score:
