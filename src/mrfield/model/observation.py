@@ -12,6 +12,7 @@ from mrfield.model.lattice import Lattice, Window
 from mrfield.model.noise import Noise
 from mrfield.model.noise.base import Table
 from mrfield.model.shading import Shading
+from mrfield.parallel import CHUNK, chunks, parallel_map
 
 _LARGEST = 1e150  # a value whose square would overflow is no measurement
 _DEAREST = 1e30
@@ -111,10 +112,10 @@ class Observation:
             shading=self.shading and self.shading.within(window),
         )
 
-    def detached(self) -> Self:
+    def detached(self, threads: int = 1) -> Self:
         """A copy that later changes to the user's array cannot reach."""
-        atlas = None if self.atlas is None else self.atlas.copy()
-        return replace(self, data=self.data.copy(), atlas=atlas)
+        atlas = None if self.atlas is None else _copied(self.atlas, threads)
+        return replace(self, data=_copied(self.data, threads), atlas=atlas)
 
     def lattice(self, connectivity: int = 1, diagonal: float = 1.0) -> Lattice:
         """The sites, joined to their neighbours."""
@@ -180,6 +181,14 @@ class Observation:
             return cost
 
         return LazyCost(classes, rows)
+
+
+def _copied(array: NDArray[Any], threads: int) -> NDArray[Any]:
+    """A copy's time goes on touching fresh memory, which threads can share."""
+    copy = np.empty(array.shape, array.dtype)
+    pieces = chunks(len(array), 64 * CHUNK * len(array) // array.size + 1)
+    parallel_map(lambda rows: np.copyto(copy[rows], array[rows]), pieces, threads)
+    return copy
 
 
 def checked_channel_axis(

@@ -167,7 +167,7 @@ def segment(
         )
         seen = model.observe(observed, threads=settings.threads)
         estimate = chosen(model.energy_of_observed(seen), settings, model.levels)
-    seen = seen.detached()
+    seen = seen.detached(settings.threads)
     energy, found = model.energy_of_observed(seen), model.effects
     known = estimate.labels if estimate.marginals is None else estimate.marginals
     return Segmentation.of(

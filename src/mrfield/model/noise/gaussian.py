@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mrfield.kernels.gaussian import add_squared_distances
 from mrfield.model.noise.base import Table
-
-_FURTHEST = 1e12  # deviations; beyond this a squared distance would overflow float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +61,17 @@ class Gaussian:
     @cached_property
     def _whitening(self) -> tuple[Table, Table]:
         """For each class, the matrix that makes half a squared length the cost, and the rest."""
-        roots = np.linalg.cholesky(self.covariances)
+        roots = np.linalg.cholesky(self.covariances.astype(np.float64))
         log_scale = np.log(np.sqrt(2 * np.pi) * np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         return np.linalg.inv(roots) * np.sqrt(0.5), log_scale
 
     def cost(self, values: Table) -> Table:
         matrices, log_scale = self._whitening
-        by_channel = np.ascontiguousarray(values.T)  # long rows keep NumPy's loops vectorised
-        cost = np.empty((len(self.means), len(values)))
-        for row, mean, matrix, rest in zip(cost, self.means, matrices, log_scale, strict=True):
-            offsets = by_channel - mean[:, None]
-            white = matrix @ offsets if len(mean) > 1 else np.multiply(offsets, matrix, out=offsets)
-            np.clip(white, -_FURTHEST, _FURTHEST, out=white)
-            np.einsum("cn,cn->n", white, white, out=row)
-            row += rest
+        if values.shape[1] != self.means.shape[1]:
+            raise ValueError(f"values need {self.means.shape[1]} channels, not {values.shape[1]}")
+        cost = np.full((len(log_scale), len(values)), log_scale[:, None], np.float64)
+        by_channel = np.require(values.T, np.float64, ["C", "W"])
+        add_squared_distances(by_channel, np.array(self.means, np.float64, order="C"), matrices, cost)
         return cost.T
 
     def refit(self, values: Table, weights: Table) -> Self:
