@@ -95,6 +95,24 @@ def test_threads_and_blocking_change_nothing(shape, connectivity):
         np.testing.assert_array_equal(chain.marginals(), plain.marginals())
 
 
+@pytest.mark.parametrize("connectivity", [1, 3])
+@pytest.mark.parametrize("shape", [(150, 140, 130), (40, 150, 420), (800, 790, 21)])
+def test_cutting_slices_into_strips_changes_nothing(shape, connectivity, monkeypatch):
+    rng = np.random.default_rng(0)
+    mask = rng.random(shape) < 0.9
+    mask[5:9, 30:70] = False
+    lattice = Lattice(shape, mask=mask, connectivity=connectivity)
+    energy = Energy(lattice, rng.random((*shape, 2), np.float32), Potts(0.4))
+    plain, cut = Chain(energy, threads=1), Chain(energy, threads=3)
+    monkeypatch.setattr("mrfield.inference.cpu._FAR_CACHE", 1 << 40)
+    plain.run(5)
+    monkeypatch.setattr("mrfield.inference.cpu._FAR_CACHE", 1 << 19)
+    assert cut._device._plan(2, 10)[2] < cut.layout.strips.starts.shape[1] - 1
+    cut.run(5)
+    np.testing.assert_array_equal(cut.labels, plain.labels)
+    np.testing.assert_array_equal(cut.marginals(), plain.marginals())
+
+
 @pytest.mark.parametrize("beta", [1e3, 1e300])
 def test_a_huge_beta_still_gives_probabilities(beta):
     cost = np.random.default_rng(0).random((30, 30, 3))

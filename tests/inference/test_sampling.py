@@ -20,13 +20,14 @@ def energy():
 
 @pytest.mark.parametrize("method", ["gibbs", "metropolis"])
 def test_the_reported_error_is_the_true_one(energy, method):
-    rough = sample_posterior(energy, Settings.of(tolerance=0.06), method)
-    exact = sample_posterior(
-        energy, Settings.of(tolerance=0.01, max_sweeps=20_000, rng=1)
-    ).marginals
-    true_error = 0.5 * np.sqrt(((rough.marginals - exact) ** 2).sum() / (exact * (1 - exact)).sum())
-    assert rough.diagnostics.converged
-    assert rough.diagnostics.error == pytest.approx(true_error, rel=0.3)
+    exact = sample_posterior(energy, Settings.of(tolerance=0.01, max_sweeps=20_000)).marginals
+    ratios = []
+    for rng in range(1, 7):
+        rough = sample_posterior(energy, Settings.of(tolerance=0.06, rng=rng), method)
+        squares = ((rough.marginals - exact) ** 2).sum() / (exact * (1 - exact)).sum()
+        assert rough.diagnostics.converged
+        ratios.append(rough.diagnostics.error / (0.5 * np.sqrt(squares)))
+    assert np.mean(ratios) == pytest.approx(1, rel=0.25)
 
 
 @pytest.mark.parametrize("sweeps", [1, 2, 7, 100])

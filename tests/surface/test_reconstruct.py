@@ -39,7 +39,7 @@ def test_a_step_stays_sharp_and_the_noise_is_found(plain):
 
 
 def test_ten_times_the_work_changes_little(plain):
-    longer = mrfield.reconstruct(NOISY, model=plain.model, tolerance=0.02, max_sweeps=4000)
+    longer = mrfield.reconstruct(NOISY, model=plain.model, tolerance=0.005, max_sweeps=16_000)
     assert longer.diagnostics.sweeps >= 10 * plain.diagnostics.sweeps
     assert rmse(plain.values, longer.values) < 0.25 * plain.std.mean()
     assert not mrfield.reconstruct(NOISY, model=plain.model, max_sweeps=3).diagnostics.converged

@@ -22,7 +22,7 @@ from mrfield.parallel import CHUNK, chunks, map_chunks, parallel_map
 MOVES = {"gibbs": GIBBS, "metropolis": METROPOLIS, "greedy": GREEDY}
 DEVICES = ("cpu", "cuda")
 
-_WATCHED_BLOCKS = 512
+_WATCHED_BLOCKS = (1 << 15) // LANES
 _LARGEST_SCALE = 1e30  # leaves float32 room for a sum over neighbours
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,8 @@ def aligned_zeros(shape: tuple[int, ...]) -> Floats:
     return memory[skip : skip + size].reshape(shape)
 
 
-class Cpu:
-    """The device whose memory is NumPy's."""
-
-    def __init__(self, layout: Layout, threads: int) -> None:
-        self._layout, self._threads = layout, threads
+class HostMemory:
+    """Arrays that stay where NumPy has them."""
 
     def zeros(self, size: int) -> Floats:
         return aligned_zeros((size,))
@@ -51,6 +49,14 @@ class Cpu:
     def pick(self, array: Floats, rows: NDArray[np.int64], width: int) -> Floats:
         return array.reshape(-1, width)[rows]
 
+
+class Cpu(HostMemory):
+    """Runs the sweeps of one layout on threads."""
+
+    def __init__(self, layout: Layout, threads: int) -> None:
+        self._layout, self._threads = layout, threads
+        self._strips = layout.strips.starts.shape[1] - 1
+
     def sweep(
         self,
         field: Field,
@@ -61,29 +67,37 @@ class Cpu:
     ) -> None:
         layout = self._layout
         steps = len(keys) * layout.colours
-        bands, depth = self._plan(recipe.classes, steps)
+        bands, depth, width = self._plan(recipe.classes, steps)
         ends = [layout.count * band // bands for band in range(bands + 1)]
-
-        def run(job: tuple[tuple[int, int], tuple[int, int], int]) -> None:
-            sweep_band(field, stencils, recipe, layout.places, keys, scales, *job, layout.reach)
-
+        # Bands shrink at each step so as never to need each other; the seams then catch up.
+        slope = layout.reach if bands > 1 else 0
+        shrinking = [(band, slope) for band in itertools.pairwise(ends)]
+        seams = [((end, end), -slope) for end in ends[:-1]]
+        sweep_part = partial(sweep_band, field, stencils, recipe, layout.places, keys, scales)
         for first in range(0, steps, depth):
             span = (first, min(first + depth, steps))
-            # Bands shrink at each step so as never to need each other; the seams then catch up.
-            slope = layout.reach if bands > 1 else 0
-            parallel_map(run, [(span, band, slope) for band in itertools.pairwise(ends)], bands)
-            if slope and span[1] - first > 1:
-                parallel_map(run, [(span, (end, end), -slope) for end in ends[:-1]], bands)
+            for jobs in [shrinking, seams] if slope and span[1] - first > 1 else [shrinking]:
+                for low in range(0, self._strips + span[1] - first - 1, width):
+                    where = (layout.reach, layout.strips, (low, low + width))
+                    work = [(span, *job, *where) for job in jobs]
+                    parallel_map(lambda arguments: sweep_part(*arguments), work, bands)
 
-    def _plan(self, classes: int, steps: int) -> tuple[int, int]:
-        """The number of bands, and how many steps to take on each before the threads meet."""
-        layout = self._layout
+    def _plan(self, classes: int, steps: int) -> tuple[int, int, int]:
+        """The number of bands, the steps to take before threads meet, and the strips at a time."""
+        layout, strips = self._layout, self._strips
         step_work = layout.count * LANES * classes
         lag_bytes = layout.reach * layout.colours * LANES * 8 * classes
-        cached = max(_NEAR_CACHE // lag_bytes, _LEAST_SWEEPS * layout.colours)
-        most = max(min(cached, _FAR_CACHE // lag_bytes, steps, _MOST_SHARE // step_work), 1)
+        most = min(max(_NEAR_CACHE // lag_bytes, _LEAST_SWEEPS * layout.colours), steps)
+        room = _FAR_CACHE * strips // lag_bytes  # for the steps times the strips in cache
+        if strips > 1 and room < most * strips:
+            # A window moves at each step, so it must be wider than it is deep to gain anything.
+            most = max(min(most, math.isqrt(room // 2)), 1)
+            width = max(room // most, 1)
+        else:
+            most, width = min(most, room), strips + steps
+        most = max(min(most, _MOST_SHARE * strips // (step_work * min(width, strips))), 1)
         for bands in range(min(self._threads, layout.count), 1, -1):
             depth = min(most, layout.count // bands // (2 * layout.reach) + 1)
             if depth * step_work >= bands * _LEAST_SHARE:
-                return bands, depth
-        return 1, most
+                return bands, depth, width
+        return 1, most, width

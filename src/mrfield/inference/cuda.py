@@ -27,21 +27,14 @@ def require() -> ModuleType:
     return gpu
 
 
-class Cuda:
-    """The device whose memory is the GPU's."""
+class GpuMemory:
+    """Arrays on the GPU."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._gpu, self._layout = require(), layout
+    def __init__(self) -> None:
+        self._gpu = require()
         self._recycled: dict[tuple[Any, Any], Floats] = {}
-        self._places = self.upload(layout.places.reshape(-1))
 
     def zeros(self, size: int) -> Any:
-        needed, free = 2 * 4 * size, self._gpu.free_bytes()  # the costs are as large as the sums
-        if needed > free:
-            raise DeviceFullError(
-                f"this chain needs {needed / 1e9:.1f} GB on the GPU, which has {free / 1e9:.1f} GB "
-                "free"
-            )
         array = self._gpu.device_array(size, np.float32)
         self.clear(array)
         return array
@@ -65,6 +58,23 @@ class Cuda:
             self._gpu.pick_rows, picked.size, array, self.upload(rows), width, picked
         )
         return self.download(picked).reshape(-1, width)
+
+
+class Cuda(GpuMemory):
+    """Runs the sweeps of one layout, with a GPU thread for each site."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self._layout, self._places = layout, self.upload(layout.places.reshape(-1))
+
+    def zeros(self, size: int) -> Any:
+        needed, free = 2 * 4 * size, self._gpu.free_bytes()  # the costs are as large as the sums
+        if needed > free:
+            raise DeviceFullError(
+                f"this chain needs {needed / 1e9:.1f} GB on the GPU, which has {free / 1e9:.1f} GB "
+                "free"
+            )
+        return super().zeros(size)
 
     def sweep(
         self,

@@ -16,10 +16,12 @@ from numpy.typing import NDArray
 from mrfield.kernels.simd import LANES
 from mrfield.kernels.site import Stencil
 from mrfield.kernels.slots import gather_labels, mark_blocks, number_slots, scatter
+from mrfield.kernels.sweep import Strips
 from mrfield.model.lattice import Lattice, Offset
 from mrfield.parallel import CHUNK, chunks, parallel_map
 
 MOST_SLOTS = 2**31 - 1
+_LARGE_SLICE = 64  # blocks of each colour
 
 
 class Layout:
@@ -33,6 +35,8 @@ class Layout:
         For each cell of the flattened image, its slot, or -1 outside the mask.
     reach
         The furthest, in stored blocks, that two neighbours lie apart.
+    strips
+        How the large slices of a volume divide into pieces that fit in cache.
     """
 
     def __init__(self, lattice: Lattice, threads: int = 1) -> None:
@@ -45,14 +49,13 @@ class Layout:
         diagonals = any(np.count_nonzero(offset) > 1 for offset in self.directions)
         self._colour_bits = int(np.count_nonzero(~flat_axes)) if diagonals else 1
         self.colours = 1 << self._colour_bits
+        block_span = self.colours * LANES
         self._strides = _colouring_strides(self._extent, self.directions, self.colours)
         self._jumps = np.array([np.dot(d, self._strides) for d in self.directions], np.int64)
-
-        block_span = self.colours * LANES
         self._blocks = int(np.dot(np.subtract(self._extent, 1), self._strides)) // block_span + 1
         if self._blocks * block_span > MOST_SLOTS:
             raise MemoryError(f"a chain holds at most {MOST_SLOTS:,} sites, not {self._extent}")
-        self._margin = int(self._jumps.max(initial=0)) // block_span + 1
+        self._margin = int(np.abs(self._jumps).max(initial=0)) // block_span + 1
         self._plane = (self._blocks + 2 * self._margin) * LANES
         stored, self.slots = self._number_slots(lattice, threads)
         self.count = len(stored)
@@ -60,6 +63,17 @@ class Layout:
         self.reach = max(int((furthest - np.arange(self.count)).max()), 1)
         planes = self._plane * np.arange(self.colours)
         self.places = planes[:, None] + (stored + self._margin) * LANES
+        self.strips = self._cut_into_strips((stored + 1) * block_span - 1)
+
+    def _cut_into_strips(self, ends: NDArray[np.int64]) -> Strips:
+        """`ends` holds the position of each stored block's last cell."""
+        if not _has_large_slices(self._extent, self.colours):
+            return Strips(np.zeros(self.count, np.int64), np.array([[0, self.count]]))
+        _, row, whole = sorted(self._strides)
+        width = row + 1 + self.colours * LANES  # so that neighbours are at most a strip apart
+        offsets = np.append(np.arange(0, whole, width), whole)
+        edges = np.add.outer(np.arange(max(self._extent[:2])) * whole, offsets)
+        return Strips(ends // whole, np.searchsorted(ends, edges))
 
     def _number_slots(
         self, lattice: Lattice, threads: int
@@ -146,15 +160,31 @@ def evenly_spread(total: int, count: int) -> NDArray[np.int64]:
     return np.asarray(ends[:-1] + jitter * np.diff(ends), np.int64)
 
 
+def _has_large_slices(extent: tuple[int, ...], colours: int) -> bool:
+    if len(extent) < 3 or min(extent) == 1:
+        return False
+    return min(extent[:2]) * extent[2] >= _LARGE_SLICE * colours * LANES
+
+
 def _colouring_strides(
     extent: tuple[int, ...], directions: list[Offset], colours: int
 ) -> tuple[int, ...]:
-    """The tightest strides that leave a gap after each row and give neighbours other colours."""
+    """The tightest strides that leave a gap after each row and give neighbours other colours.
+
+    A volume is sliced across the longer of its first two axes, which makes the slices small.
+    """
+    inner_first = list(reversed(range(len(extent))))
+    if len(extent) == 3 and extent[0] < extent[1]:
+        inner_first = [2, 0, 1]
     steps = np.array(directions, np.int64).reshape(-1, len(extent))
+    # No block may hold sites of two slices that are cut into strips.
+    gaps = (0, colours * LANES * _has_large_slices(extent, colours))
+    strides = np.ones(len(extent), np.int64)
     for extras in itertools.product(range(colours), repeat=len(extent) - 1):
-        strides = [1]
-        for length, extra in zip(extent[:0:-1], extras, strict=True):
-            strides.insert(0, strides[0] * (length + (length > 1)) + extra)
+        for (inner, outer), extra, gap in zip(
+            itertools.pairwise(inner_first), extras, gaps, strict=False
+        ):
+            strides[outer] = strides[inner] * (extent[inner] + (extent[inner] > 1)) + gap + extra
         if np.all(steps @ strides % colours):
-            return tuple(strides)
+            return tuple(strides.tolist())
     raise AssertionError("strides of 1, 2 and 4 modulo 8 colour every neighbourhood")

@@ -29,6 +29,7 @@ WARM_UP = 48
 _MOBILE_STRENGTH = 5.0  # beta times the total weight; boundaries stick above this
 _FINE_ERROR, _CHEAP_UPDATES = 0.03, 1 << 25
 _FIRST_CHECK = 23
+_TELLING_UPDATES = 1 << 13  # with fewer, the halves of a record can agree by chance
 _CHECKS_PER_DOUBLING = 2
 _LEAST_DOUBT = 1e-3  # a site's share; keeps a few odd sites in a clear image from ruling the error
 _QUICK_PROBE_SITES, _LONG_RUN = 1 << 16, 256  # a probe costs as much as 20 or 30 sweeps
@@ -135,7 +136,8 @@ def converge(chain: Chain, sampler: Sampler, settings: Settings) -> Diagnostics:
         if len(history) > _CHECKS_PER_DOUBLING:
             floor = adaptive.least_error() if adaptive else 0.0
             error = max(split_error(*history.pop(0), *history[-1]), floor)
-            if error <= (_FINE_ERROR if goal < polished else settings.tolerance):
+            wanted = _FINE_ERROR if goal < polished else settings.tolerance
+            if error <= wanted and goal >= min(_TELLING_UPDATES / sites, budget / 2):
                 break
         if adaptive and adaptive.adapt():
             return converge(chain, sampler, settings)

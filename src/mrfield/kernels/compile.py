@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +19,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 def kernel(function: Function) -> Function:
     """Compile a serial, GIL-free function on first use, and cache it where a folder is writable."""
     # Numba's cache watches only the kernel's own file, so the helpers' files go into its name.
-    function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
+    function.__qualname__ += f"_{_fingerprint():08x}"
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:
@@ -28,15 +27,10 @@ def kernel(function: Function) -> Function:
 
 
 @functools.cache
-def _fingerprint(module_name: str) -> int:
-    """A checksum of a module's source, and of the kernel modules that it takes names from."""
-    module = sys.modules[module_name]
-    checksum = zlib.crc32(Path(str(module.__file__)).read_bytes())
-    owners = {str(getattr(value, "__module__", "")) for value in vars(module).values()}
-    for owner in owners - {module_name}:
-        if owner.startswith(f"{__package__}."):
-            checksum += _fingerprint(owner)
-    return checksum % (1 << 32)
+def _fingerprint() -> int:
+    """A checksum of the source of all kernels."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return zlib.crc32(b"".join(path.read_bytes() for path in sources))
 
 
 def inlined(function: Function) -> Function:

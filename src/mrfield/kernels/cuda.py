@@ -21,7 +21,7 @@ from mrfield.kernels.site import (
 )
 
 SIMULATED = bool(getattr(config, "ENABLE_CUDASIM", False))
-THREADS = 2 * LANES  # in a block of threads
+THREADS = 4 * LANES  # in a block of threads
 
 to_device, device_array = cuda.to_device, cuda.device_array
 # The simulator wraps arrays in objects that compiled helpers cannot take.

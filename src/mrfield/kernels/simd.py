@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-LANES = 64
+LANES = 32  # more would not fit the registers of AVX2 or NEON
 CACHE_LINE = 64
 Lanes = Any  # a scalar, or a vector of them
 

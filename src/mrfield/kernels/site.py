@@ -200,15 +200,19 @@ def _find_weights(field: Field, recipe: Recipe, run: Run) -> None:
     classes = recipe.classes
     for b in range(run.length):
         row, start = b * scratch_rows(classes), (run.first + b) * classes * LANES
-        least, total = _recall(run, row + _LEAST), spread(f32(0), run.lane)
         for k in range(classes):
             # This stage is all arithmetic, so memory has time to serve the stages to come.
             prefetch(field.cost, start + (run.length * classes + k) * LANES, run.lane)
             if recipe.records:
                 prefetch(field.sums, start + k * LANES, run.lane)
-            weight = exp2(least - _recall(run, row + _CLASSES + k))
+            weight = exp2(_recall(run, row + _LEAST) - _recall(run, row + _CLASSES + k))
             _keep(run, row + _CLASSES + classes + k, weight)
-            total += weight
+    # Summing apart leaves registers enough for the exponential on processors that have only 16.
+    for b in range(run.length):
+        row = b * scratch_rows(classes)
+        total = _recall(run, row + _CLASSES + classes)
+        for k in range(1, classes):
+            total += _recall(run, row + _CLASSES + classes + k)
         _keep(run, row + _TOTAL, total)
 
 

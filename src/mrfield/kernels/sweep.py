@@ -1,5 +1,7 @@
 """Several sweeps over a band of blocks on the CPU, in an order that keeps them in cache."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,8 +18,15 @@ from mrfield.kernels.site import (
     update_sites,
 )
 
-_LEAST_TILE = 32  # blocks
+_LEAST_TILE = 64  # blocks
 _SCRATCH_FLOATS = 4096  # half of a small first-level cache
+
+
+class Strips(NamedTuple):
+    """Stored blocks by slice and by strip within it. Neighbours are at most one strip apart."""
+
+    slices: NDArray[np.int64]  # of each stored block
+    starts: NDArray[np.int64]  # [slice, strip]: the first block, and lastly the slice's end
 
 
 @kernel
@@ -32,19 +41,22 @@ def sweep_band(
     band: tuple[int, int],
     slope: int,
     reach: int,
+    strips: Strips,
+    window: tuple[int, int],
 ) -> None:
     """Run the steps (one colour of one sweep each) in `steps` on the blocks in `band`.
 
     Each step moves both ends of the band inwards by `slope` blocks, and negative blocks wrap
     round. A step trails the one before by `reach`, the furthest that neighbours lie apart, so the
-    outcome is exactly that of whole passes in turn.
+    outcome is exactly that of whole passes in turn. Only the strips in `window` are visited, and
+    it moves back by one at each step, so that windows can be run in rising order.
     """
     colours, count = places.shape
     block_floats = scratch_rows(recipe.classes) * LANES
     run_blocks = max(_SCRATCH_FLOATS // block_floats, 1)
     scratch = np.empty(run_blocks * block_floats + CACHE_LINE, np.float32)
     scratch = scratch[-np.intp(scratch.ctypes.data) % CACHE_LINE // 4 :]
-    depth = steps[1] - steps[0]
+    depth, across = steps[1] - steps[0], strips.starts.shape[1] - 1
     tile = max(reach, _LEAST_TILE)
     overhang = depth * max(-slope, 0)
     for front in range(band[0] - overhang, band[1] + overhang + depth * reach, tile):
@@ -56,9 +68,16 @@ def sweep_band(
             )
             first = max(front - lag * reach, band[0] + lag * slope)
             last = min(front + tile - lag * reach, band[1] - lag * slope)
+            low, high = min(max(window[0] - lag, 0), across), min(max(window[1] - lag, 0), across)
             while first < last:
-                length = min(last - first, run_blocks, -first if first < 0 else count)
-                stored = colour * count + (first + count if first < 0 else first)
-                run = Run(places, stored, length, all_lanes(), scratch)
-                update_sites(field, stencil, recipe, turn, run)
-                first += length
+                block = first + count if first < 0 else first
+                starts = strips.starts[strips.slices[block]]
+                if block < starts[low]:
+                    first += starts[low] - block
+                elif block >= starts[high]:
+                    first += starts[across] - block
+                else:
+                    length = min(last - first, run_blocks, starts[high] - block)
+                    run = Run(places, colour * count + block, length, all_lanes(), scratch)
+                    update_sites(field, stencil, recipe, turn, run)
+                    first += length

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mrfield.inference import cuda
-from mrfield.inference.cpu import aligned_zeros
+from mrfield.inference.cpu import HostMemory
+from mrfield.inference.cuda import GpuMemory
 from mrfield.kernels.simd import LANES
 from mrfield.kernels.surface.sheet import Plan, Sheet
 from mrfield.kernels.surface.update import sweep_strip
@@ -30,20 +30,11 @@ def return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-class Cpu:
+class Cpu(HostMemory):
     """Strips for the threads, each swept several times while it is in cache."""
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
-
-    def zeros(self, size: int) -> Any:
-        return aligned_zeros((size,))
-
-    def upload(self, array: NDArray[Any]) -> Any:
-        return array
-
-    def download(self, array: Any) -> NDArray[Any]:
-        return np.asarray(array)
 
     def restorer(self, write: Writer, target: Any) -> Callable[[], object]:
         """A function that puts what `write` writes into `target`. No copy is kept, to save room."""
@@ -67,23 +58,12 @@ class Cpu:
                 parallel_map(lambda arguments: sweep_strip(*arguments), work, strips)
 
 
-class Cuda:
+class Cuda(GpuMemory):
     """One GPU thread for each site of a colour. Only the tables of the sweeps travel."""
 
     def __init__(self) -> None:
-        self._gpu = cuda.require()
+        super().__init__()
         self._kernels = importlib.import_module("mrfield.kernels.surface.cuda")
-
-    def zeros(self, size: int) -> Any:
-        array = self._gpu.device_array(size, np.float32)
-        self._gpu.launch_strided(self._gpu.clear, size, array)
-        return array
-
-    def upload(self, array: NDArray[Any]) -> Any:
-        return self._gpu.to_device(array)
-
-    def download(self, array: Any) -> NDArray[Any]:
-        return np.asarray(array.copy_to_host())
 
     def restorer(self, write: Writer, target: Any) -> Callable[[], object]:
         source = np.empty(target.shape, target.dtype)

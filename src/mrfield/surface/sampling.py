@@ -21,6 +21,8 @@ TOLERANCE, MAX_SWEEPS = 0.2, 1200
 _DENSE_SWEEPS, _SPARSE_SWEEPS = 50, 75  # in a chain, at the default tolerance
 # Between sparse samples the Monte Carlo error shows, so small jobs go on past the tolerance.
 _FINE_ERROR, _CHEAP_UPDATES = 0.12, 1 << 27
+# A clump of noise can start with a contour round it, which only a longer chain surely loses.
+_CHEAP_CHAIN = 1 << 20  # updates
 _BURN_IN = 0.22  # of a chain
 _LEAST_SOFTNESS, _SCATTER_SOFTNESS = 1.5, 0.2
 _CALM_SWEEPS, _COARSE_SWEEPS = 100, 300
@@ -144,6 +146,8 @@ def average(
     """Add pairs of chains until they agree. A smaller tolerance makes each chain longer too."""
     chain = started.chain
     usual = _SPARSE_SWEEPS if started.sparse else _DENSE_SWEEPS
+    if settings.polish and not started.sparse:
+        usual = min(max(usual, _CHEAP_CHAIN // chain.sites), 4 * usual)
     wanted = round(usual * max(TOLERANCE / settings.tolerance, 1))
     sweeps = max(min(wanted, (settings.max_sweeps - chain.sweeps) // 4), 1)
     means: list[Floats] = []

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mrfield.kernels.simd import Lanes
 
 NONE, CREASE, STEP, ABSENT = range(4)  # kinds of line; an absent one has no site at some end
-TRUSTED, OUTLIER = NONE, CREASE  # states of a sample, which is ABSENT if it is never doubted
+OUTLIER = CREASE  # a sample put aside; NONE if trusted, ABSENT if never doubted
 UNITS_PER_NAT = 4  # of the corner potentials, which are summed as bytes
 USUAL_GRIP = 64  # a line's precisions are multiplied by (grip / USUAL_GRIP) ** 4
 USUAL_TOLL, TOLLS_PER_NAT = 128, 16  # a line costs (toll - USUAL_TOLL) / TOLLS_PER_NAT more

@@ -71,7 +71,9 @@ class Gaussian:
             raise ValueError(f"values need {self.means.shape[1]} channels, not {values.shape[1]}")
         cost = np.full((len(log_scale), len(values)), log_scale[:, None], np.float64)
         by_channel = np.require(values.T, np.float64, ["C", "W"])
-        add_squared_distances(by_channel, np.array(self.means, np.float64, order="C"), matrices, cost)
+        add_squared_distances(
+            by_channel, np.array(self.means, np.float64, order="C"), matrices, cost
+        )
         return cost.T
 
     def refit(self, values: Table, weights: Table) -> Self:
