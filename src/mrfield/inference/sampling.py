@@ -130,7 +130,8 @@ def converge(chain: Chain, sampler: Sampler, settings: Settings) -> Diagnostics:
         for part in portions(chain, goal - chain.recorded):
             sampler(chain, part.stop - part.start)
             # The error falls with the square root of the sweeps.
-            done = max(chain.recorded / budget, min((settings.tolerance / error) ** 2, 1))
+            reached = (settings.tolerance / max(error, settings.tolerance)) ** 2
+            done = max(chain.recorded / budget, reached)
             settings.report(Progress("Sampling", done, chain.marginals))
         history.append((goal, chain.watched_sums()))
         if len(history) > _CHECKS_PER_DOUBLING:

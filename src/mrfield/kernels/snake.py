@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mrfield.kernels.blur import add_scaled
 from mrfield.kernels.compile import inlined, kernel
 from mrfield.kernels.outline import contact
 
@@ -90,12 +91,6 @@ def enclosed(sums: Reals, polygon: Points, gradient: Points) -> float:
 
 
 @inlined
-def _add(target: Reals, factor: float, source: Reals) -> None:
-    for i in range(len(target)):
-        target[i] += factor * source[i]
-
-
-@inlined
 def _dot(one: Reals, other: Reals) -> float:
     total = 0.0
     for i in range(len(one)):
@@ -109,7 +104,7 @@ def energy(problem: Problem, state: Reals, gradient: Reals) -> tuple[float, int]
     count, shape = len(problem.mean) // 2, problem.mean.copy()
     total = 0.0
     for k in range(len(problem.precisions)):
-        _add(shape, state[POSE + k], problem.basis[k])
+        add_scaled(shape, state[POSE + k], problem.basis[k])
         gradient[POSE + k] = problem.precisions[k] * state[POSE + k]
         total += gradient[POSE + k] * state[POSE + k] / 2
     shift, factor = complex(state[0], state[1]), complex(state[2], state[3])
@@ -132,8 +127,8 @@ def energy(problem: Problem, state: Reals, gradient: Reals) -> tuple[float, int]
         by_shift += slope
         by_factor += slope * complex(shape[2 * i], -shape[2 * i + 1])
         by_shape = slope * factor.conjugate()
-        _add(gradient[POSE:], by_shape.real, problem.transposed[2 * i])
-        _add(gradient[POSE:], by_shape.imag, problem.transposed[2 * i + 1])
+        add_scaled(gradient[POSE:], by_shape.real, problem.transposed[2 * i])
+        add_scaled(gradient[POSE:], by_shape.imag, problem.transposed[2 * i + 1])
     gradient[0], gradient[1] = by_shift.real, by_shift.imag
     gradient[2], gradient[3] = by_factor.real, by_factor.imag
     return total, crossings
@@ -149,7 +144,7 @@ def _direction(
     for age in range(stored - 1, oldest - 1, -1):
         k = age % _MEMORY
         shares[k] = _dot(moves[k], step) / _dot(moves[k], changes[k])
-        _add(step, -shares[k], changes[k])
+        add_scaled(step, -shares[k], changes[k])
     if stored:
         k, weighted = (stored - 1) % _MEMORY, 0.0
         for i in range(len(step)):
@@ -159,7 +154,7 @@ def _direction(
         step[i] *= size * compliance[i]
     for age in range(oldest, stored):
         k = age % _MEMORY
-        _add(step, shares[k] - _dot(changes[k], step) / _dot(moves[k], changes[k]), moves[k])
+        add_scaled(step, shares[k] - _dot(changes[k], step) / _dot(moves[k], changes[k]), moves[k])
     return step
 
 

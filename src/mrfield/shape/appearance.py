@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mrfield.kernels.evidence import likeliest
 from mrfield.model.noise import Gaussian
 from mrfield.shape.curves import Mask, Reals
 from mrfield.shape.view import View, filtered
@@ -51,7 +50,7 @@ class Palette:
         noise = Gaussian.blank(int(codes.max()) + 1, sample, resolution, shared=False)
         for _ in range(_PALETTE_ROUNDS):
             noise = noise.refit(sample, (codes == np.arange(len(noise.means))[:, None]).T * 1.0)
-            codes = _likeliest(noise, sample)
+            codes = noise.likeliest(sample)
         # One wide Gaussian takes the values that are like none of these, such as an occluder's.
         means = np.vstack([noise.means, np.zeros(channels)])
         covariances = np.concatenate([noise.covariances, [_STRANGE**2 * np.eye(channels)]])
@@ -68,19 +67,7 @@ class Palette:
     def nearest(self, values: Reals) -> Codes:
         """Each value's likeliest Gaussian."""
         plain = standardised(values, self.centre, self.scale)
-        return _likeliest(self.noise, plain if self.axes is None else plain @ self.axes)
-
-
-def _likeliest(noise: Gaussian, values: Reals) -> Codes:
-    """The argmin of `noise.cost`, without its table."""
-    roots = np.linalg.cholesky(noise.covariances)
-    whitening = np.linalg.inv(roots)
-    centres = np.einsum("kij,kj->ki", whitening, noise.means)
-    rest = 2 * np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
-    codes = np.empty(len(values), np.int32)
-    a, b, c, d = (np.ascontiguousarray(x, np.float32) for x in (values.T, whitening, centres, rest))
-    likeliest(a, b, c, d, codes)
-    return codes.astype(np.intp)
+        return self.noise.likeliest(plain if self.axes is None else plain @ self.axes)
 
 
 def robust_scale(values: Reals) -> tuple[Reals, Reals]:

@@ -23,6 +23,11 @@ def as_rows(points: Points) -> Reals:
     return np.stack([points.real, points.imag], axis=-1)
 
 
+def from_rows(rows: NDArray[Any]) -> Points:
+    """The inverse of `as_rows`."""
+    return np.asarray(rows @ np.array([1, 1j]))
+
+
 def area(polygon: Points) -> float:
     """The signed area."""
     centred = polygon - polygon[0]
@@ -96,7 +101,7 @@ def outline_of(mask: NDArray[Any]) -> Points:
     part = largest_part(mask)
     rows, columns = np.flatnonzero(part.any(axis=1)), np.flatnonzero(part.any(axis=0))
     crop = np.pad(part[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
-    borders = [b[:-1] @ np.array([1, 1j]) for b in find_contours(crop, 0.5, fully_connected="high")]
+    borders = [from_rows(b[:-1]) for b in find_contours(crop, 0.5, fully_connected="high")]
     outer = max(borders, key=lambda border: abs(area(border)))
     return positive(outer + complex(rows[0] - 1, columns[0] - 1))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mrfield.kernels.evidence import Singles
+from mrfield.kernels.blur import Singles
 from mrfield.shape.appearance import Codes, Palette, evidence_table
 from mrfield.shape.curves import Mask, Reals
 from mrfield.shape.view import View, smoothed

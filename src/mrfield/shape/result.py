@@ -61,7 +61,7 @@ class ShapeFit:
     @cached_property
     def mask(self) -> Mask:
         """True at the pixels inside the contour."""
-        inside = curves.filled(self.contour @ np.array([1, 1j]), self.shape) & self.found
+        inside = curves.filled(curves.from_rows(self.contour), self.shape) & self.found
         return inside if self._sites is None else inside & self._sites
 
     @cached_property

@@ -30,7 +30,7 @@ def polygon_of(name: str, shape: ArrayLike) -> Points:
     if not np.isfinite(array).all():
         raise ValueError(f"{name} holds NaN or infinity")
     if is_outline(array):
-        return _checked_outline(name, array @ np.array([1, 1j]))
+        return _checked_outline(name, curves.from_rows(array))
     mask = _object_in(name, array)
     polygon = curves.outline_of(mask)
     lost = np.count_nonzero(mask & ~curves.filled(polygon, mask.shape)) / np.count_nonzero(mask)

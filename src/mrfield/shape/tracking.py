@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from mrfield import checks
 from mrfield.model.observation import Observation
 from mrfield.progress import Progress, ProgressOption, reporting
+from mrfield.shape.curves import from_rows
 from mrfield.shape.fitting import fit_shape
 from mrfield.shape.prior import ShapePrior, checked_prior
 from mrfield.shape.result import ShapeFit
@@ -76,7 +77,7 @@ def track(
         if start is not None:
             return tracker.begin(seen, start_of(start, seen.shape))
         found = fit_shape(frame, prior, **data, weight=weight, rng=rng, threads=threads)
-        return tracker.begin(seen, found.contour @ np.array([1, 1j]))
+        return tracker.begin(seen, from_rows(found.contour))
 
     def fits() -> Iterator[ShapeFit]:
         with reporting(progress) as report:

@@ -1,6 +1,6 @@
 """A part of an image on square cells, few enough to work on quickly."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from scipy.ndimage import find_objects
 
-from mrfield.kernels.evidence import Singles, convolve
+from mrfield.kernels.blur import Singles, convolve
 from mrfield.model.observation import Observation
 from mrfield.shape.curves import Mask, Points, Reals, radius
 
@@ -115,7 +115,7 @@ class View:
         # A few pixels from each cell are enough, and bound the time and memory of a large image.
         strides = [max(int(cell / (_PIXELS_A_CELL * step)), 1) for step in image.spacing]
         thinned = tuple(slice(b.start, b.stop, s) for b, s in zip(box, strides, strict=True))
-        values, known = _values(image, thinned)
+        values, known = _values(image.crop(thinned))
         shape = tuple(max(round(length / cell), 2) for length in extent)
         down, across = np.multiply(known.shape, strides) / shape
         if shape != known.shape:
@@ -148,13 +148,7 @@ def _stretched(points: Points, down: float, across: float) -> Points:
     return np.asarray(points.real * down + 1j * across * points.imag)
 
 
-def _values(image: Observation, part: tuple[slice, ...]) -> tuple[Reals, Mask]:
-    crop = replace(
-        image,
-        data=image.data[part],
-        mask=None if image.mask is None else image.mask[part],
-        missing=None if image.missing is None else image.missing[part],
-    )
+def _values(crop: Observation) -> tuple[Reals, Mask]:
     values, known = crop.values()
     if not known.all():
         values[~known] = _typical(values[known]) if known.any() else 0

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mrfield.kernels.gaussian import add_squared_distances
+from mrfield.kernels import gaussian
 from mrfield.model.noise.base import Table
 
 
@@ -66,15 +66,24 @@ class Gaussian:
         return np.linalg.inv(roots) * np.sqrt(0.5), log_scale
 
     def cost(self, values: Table) -> Table:
-        matrices, log_scale = self._whitening
+        table = np.empty((len(self.means), len(values)))
+        gaussian.costs(*self._arguments(values, np.float64), table)
+        return table.T
+
+    def likeliest(self, values: Table) -> NDArray[np.intp]:
+        """Each value's class of least cost, in single precision and with no table."""
+        codes = np.empty(len(values), np.int32)
+        gaussian.cheapest(*self._arguments(values, np.float32), codes)
+        return codes.astype(np.intp)
+
+    def _arguments(self, values: Table, dtype: type) -> tuple[Table, Table, Table, Table]:
         if values.shape[1] != self.means.shape[1]:
             raise ValueError(f"values need {self.means.shape[1]} channels, not {values.shape[1]}")
-        cost = np.full((len(log_scale), len(values)), log_scale[:, None], np.float64)
-        by_channel = np.require(values.T, np.float64, ["C", "W"])
-        add_squared_distances(
-            by_channel, np.array(self.means, np.float64, order="C"), matrices, cost
+        by_channel, means, whitening, rest = (
+            np.require(array, dtype, ["C", "W"])
+            for array in (values.T, self.means, *self._whitening)
         )
-        return cost.T
+        return by_channel, means, whitening, rest
 
     def refit(self, values: Table, weights: Table) -> Self:
         by_channel, by_class = np.ascontiguousarray(values.T), np.ascontiguousarray(weights.T)
