@@ -36,3 +36,12 @@ def test_the_command_writes_the_measurement(tmp_path):
     assert run(["segment", paths[0], "-k", "2", "-o", paths[1], "--measure", paths[2]]) == 0
     written = np.genfromtxt(paths[2], delimiter=",", names=True)
     np.testing.assert_array_equal(written["upper"], mrfield.segment(image, 2).measure().upper)
+
+
+def test_intervals_allow_for_a_strong_prior_and_only_for_that():
+    image, _ = blobs((160, 160), 3, noise=0.7)
+    for beta, widened in ((1.0, False), (1.8, True)):
+        result = mrfield.segment(image, 3, beta=beta)
+        low, high = np.quantile((result.sample(100) == 2).sum(axis=(1, 2)), [0.05, 0.95])
+        measured = result.measure()
+        assert (measured.upper[1] - measured.lower[1] > 1.05 * (high - low)) == widened

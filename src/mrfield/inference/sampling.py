@@ -26,7 +26,7 @@ SAMPLERS: dict[str, Sampler] = {
 SAMPLING_METHODS = ("auto", *SAMPLERS, "cluster")  # the first and last are `ClusterSampler`
 
 WARM_UP = 48
-_MOBILE_STRENGTH = 5.0  # beta times the total weight; boundaries stick above this
+MOBILE_STRENGTH = 5.0  # beta times the total weight; boundaries stick above this
 _FINE_ERROR, _CHEAP_UPDATES = 0.03, 1 << 25
 _FIRST_CHECK = 23
 _TELLING_UPDATES = 1 << 13  # with fewer, the halves of a record can agree by chance
@@ -95,8 +95,8 @@ def warm_up(chain: Chain, sweeps: int = WARM_UP, report: Reporter = ignore) -> N
     """Start `chain` near equilibrium and burn it in."""
     report(Progress("Warming up", 0.0))
     start_from_boxes(chain)
-    strength = max(chain.prior.beta * chain.lattice.total_weight(), _MOBILE_STRENGTH)
-    coupling = np.minimum(np.geomspace(1, _MOBILE_STRENGTH / strength, sweeps)[::-1] * 1.05, 1)
+    strength = max(chain.prior.beta * chain.lattice.total_weight(), MOBILE_STRENGTH)
+    coupling = np.minimum(np.geomspace(1, MOBILE_STRENGTH / strength, sweeps)[::-1] * 1.05, 1)
     for part in portions(chain, sweeps):
         chain.run(len(coupling[part]), record=False, coupling=coupling[part])
         report(Progress("Warming up", part.stop / sweeps))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from mrfield.inference.sampling import draw_labellings
 from mrfield.model import Energy
 from mrfield.parallel import chunks, map_chunks
 from mrfield.progress import ignore
-from mrfield.segmentation.measurement import Measurement
+from mrfield.segmentation.measurement import Measurement, with_rival_prior
 
 Deferred = Callable[[], NDArray[np.float32]]
 
@@ -114,25 +115,32 @@ class Segmentation:
         n = checks.whole_number("n", n, 1)
         checks.fits_in_memory(n * self.labels.nbytes, f"{n} draws of shape {self.labels.shape}")
         drawn = np.empty((n, *self.labels.shape), self.labels.dtype)
-        for target, draw in zip(drawn, self._draws(rng), strict=False):
+        for target, draw in zip(drawn, self._draws(self._posterior, rng), strict=False):
             target[...] = _named(draw, self.classes, self._posterior.lattice.mask, self.labels)
         return drawn
 
     def measure(self, level: float = 0.9, *, draws: int = 100) -> Measurement:
-        """The length, area or volume of each class, with a credible interval from joint draws."""
+        """The length, area or volume of each class, with a credible interval from joint draws.
+
+        The interval also allows for how much the sizes depend on the strength of the prior.
+        """
         if not 0 < checks.any_number("level", level) < 1:
             raise ValueError(f"level must lie between 0 and 1, not {level}")
-        wanted = range(checks.whole_number("draws", draws, 2))
+        count, stronger = checks.whole_number("draws", draws, 2), with_rival_prior(self._posterior)
+        sizes = self._sizes(self._posterior, count)
+        rival = sizes if stronger is None else self._sizes(stronger, count // 5 + 1)
+        return Measurement.of(self.classes, sizes, rival, level)
+
+    def _sizes(self, energy: Energy, draws: int) -> NDArray[np.float64]:
         counts = [
             [np.count_nonzero(draw == k) for k in range(len(self.classes))]
-            for _, draw in zip(wanted, self._draws(0), strict=False)
+            for draw in islice(self._draws(energy, 0), draws)
         ]
-        cell = math.prod(self._posterior.lattice.spacing)
-        return Measurement.of(self.classes, cell * np.array(counts), level)
+        return math.prod(energy.lattice.spacing) * np.array(counts, np.float64)
 
-    def _draws(self, rng: checks.RandomOption) -> Iterator[NDArray[np.uint8]]:
+    def _draws(self, energy: Energy, rng: checks.RandomOption) -> Iterator[NDArray[np.uint8]]:
         settings = replace(self._settings, seed=checks.seed_from(rng))
-        return draw_labellings(self._posterior, settings, self.diagnostics.sweeps_per_draw)
+        return draw_labellings(energy, settings, self.diagnostics.sweeps_per_draw)
 
     @cached_property
     def uncertainty(self) -> NDArray[np.float32] | None:
