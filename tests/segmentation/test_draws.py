@@ -40,7 +40,7 @@ def test_the_command_writes_the_measurement(tmp_path):
 
 def test_intervals_allow_for_a_strong_prior_and_only_for_that():
     image, _ = blobs((160, 160), 3, noise=0.7)
-    for beta, widened in ((1.0, False), (1.8, True)):
+    for beta, widened in ((1.0, False), (1.4, True)):
         result = mrfield.segment(image, 3, beta=beta)
         low, high = np.quantile((result.sample(100) == 2).sum(axis=(1, 2)), [0.05, 0.95])
         measured = result.measure()

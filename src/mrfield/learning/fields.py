@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -81,16 +82,22 @@ class Smoother:
         sigma = scale * self._stretch * np.greater(self.grid, 1)
         return np.asarray(ndimage.gaussian_filter(knots, sigma, mode="constant", truncate=3))
 
-    def fit(self, sums: Table, weights: Table, scatter: float) -> Table:
-        """A field near `sums / weights`. `scatter` is the weighted sum of squares left at sites."""
-        trend = self.trend(sums, weights)
-        return trend + self.detail(sums - weights * trend, weights, scatter)
+    def fit(self, sums: Table, weights: Table, scatter: float, finest: float) -> Table:
+        """A field near `sums / weights`, with no detail below `finest` cells.
 
-    def detail(self, sums: Table, weights: Table, scatter: float) -> Table:
+        `scatter` is the weighted sum of squares left at sites.
+        """
+        trend = self.trend(sums, weights)
+        scales = [scale for scale in _SCALES if scale * max(self.box) >= finest] or _SCALES[:1]
+        return trend + self.detail(sums - weights * trend, weights, scatter, scales)
+
+    def detail(
+        self, sums: Table, weights: Table, scatter: float, scales: Sequence[float] = _SCALES
+    ) -> Table:
         """As `fit`, but with no trend: the field is zero where there are no data."""
         field = np.zeros(self.grid)
         steady = _SHRINKAGE * weights.sum() / max(np.count_nonzero(weights), 1) + 1e-300
-        for scale in _SCALES:
+        for scale in scales:
             left = sums - weights * field
             near, mass = self.blurred(left, scale), self.blurred(weights, scale) + steady
             own = self._own_share(scale)

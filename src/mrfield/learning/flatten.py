@@ -23,9 +23,9 @@ _ROBUST = 2.5  # squared deviations at which a site counts half
 _BOUNDARY = 2.4  # nats for a site that differs from its neighbours along every axis
 _FADED, _STAINED = -0.15, 2.0  # bounds on the change of contrast
 _UNEVEN = 5.0  # times the usual gain in prediction, for contrast to get a field of its own
-_RARE_MARGIN = (
-    0.25  # a fine field can swallow all objects but the brightest, which looks like a gain
-)
+_WIDER_THAN_OBJECTS = 1.7  # times their radius
+# A fine field can swallow all objects but the brightest, which looks like a gain.
+_RARE_MARGIN = 0.25
 _MARGIN = 0.03  # nats a site by which a start with shading must beat a start with none
 
 
@@ -55,7 +55,9 @@ class Flattener:
         def attempt(start: tuple[Shading, bool]) -> tuple[float, Flattening]:
             fit = self._first_sketch(*start)
             for _ in range(_TRIAL_ROUNDS):
-                fit = self._relabelled(self._refitted(fit) if shaded else flat, fit.profile)
+                fit = self._relabelled(
+                    self._refitted(fit, rough=True) if shaded else flat, fit.profile
+                )
             return self._length(fit) - _MARGIN * (start[0] is flat) + _RARE_MARGIN * start[1], fit
 
         starts = [(flat, False), (flat, True), *((other, False) for other in others if shaded)]
@@ -144,12 +146,16 @@ class Flattener:
                 break
         return fit
 
-    def _refitted(self, fit: Flattening, *, fixed: bool = False) -> Shading:
-        """One step of reweighted least squares on the field and, unless `fixed`, on its slope."""
+    def _refitted(self, fit: Flattening, *, fixed: bool = False, rough: bool = False) -> Shading:
+        """One step of reweighted least squares on the field and, unless `fixed`, on its slope.
+
+        While the labels are `rough`, a field finer than the objects would swallow the faint ones.
+        """
         shading, profile, view = fit.shading, fit.profile, self._view
         (sites,) = np.nonzero(view.free)
         owners = fit.labels.reshape(-1)[sites].astype(np.intp)
         knots, anchors, slopes = shading.knots.copy(), shading.anchor.copy(), shading.slope.copy()
+        finest = _WIDER_THAN_OBJECTS * _object_radius(fit) if rough else 0.0
         for c, levels in enumerate(profile.levels.T if len(sites) else ()):
             field, offsets = fit.field[sites, c], view.values[sites, c] - levels[owners]
             precision = (np.maximum(profile.spreads[:, c], 0.2 * profile.pooled[c]) ** -2.0)[owners]
@@ -162,7 +168,7 @@ class Flattener:
             gain = (1 + slopes[c] * (levels - anchors[c]))[owners]
             weights *= gain
             sums, mass = (view.smoother.pool(weights * term, sites) for term in (offsets, gain))
-            new = view.smoother.fit(sums, mass, float(trust @ squares))
+            new = view.smoother.fit(sums, mass, float(trust @ squares), finest)
             knots[..., c] = new if fixed else new - np.sum(new * mass) / (mass.sum() + 1e-300)
         return replace(shading, knots=knots, anchor=anchors, slope=slopes)
 
@@ -178,10 +184,19 @@ class Flattener:
             offsets
         )
         length -= 0.5 * sizes @ np.log((sizes + 1e-9) / len(offsets)) / len(offsets)
-        for a, b in runs(labels, labels.ndim, 2):
-            faces = np.count_nonzero((a != b) & (np.maximum(a, b) != NO_SITE))
-            length += _BOUNDARY * faces / (labels.ndim * len(offsets))
-        return float(length)
+        return float(length + _BOUNDARY * _faces(labels) / (labels.ndim * len(offsets)))
+
+
+def _faces(labels: Labels) -> int:
+    """The size of the boundaries between classes."""
+    pairs = runs(labels, labels.ndim, 2)
+    return sum(int(np.count_nonzero((a != b) & (np.maximum(a, b) != NO_SITE))) for a, b in pairs)
+
+
+def _object_radius(fit: Flattening) -> float:
+    """In cells: that of balls with as much boundary, for their size, as all but the main class."""
+    sizes = fit.profile.sizes
+    return float(1.35 * fit.labels.ndim * (sizes.sum() - sizes.max()) / max(_faces(fit.labels), 1))
 
 
 def _slope(
