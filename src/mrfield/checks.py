@@ -84,6 +84,17 @@ def site_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> NDArray[np.bool
     return None if inside.all() else inside
 
 
+def guide_image(guide: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
+    """A picture on a grid of `shape`, with a last axis of channels."""
+    array = real_array("guide", guide)
+    if shape not in (array.shape, array.shape[:-1]):
+        raise ValueError(
+            f"the guide has shape {array.shape} but the image has shape {shape}; "
+            "it must be on the same grid, with any channels last"
+        )
+    return array.reshape(*shape, -1)
+
+
 def axis_spacing(spacing: ArrayLike | None, ndim: int) -> tuple[float, ...]:
     """One positive distance for each axis."""
     if spacing is None:

@@ -102,3 +102,14 @@ def test_a_model_is_reused_on_a_volume(tmp_path):
 def test_bad_input_is_named(probabilities, options, words):
     with pytest.raises(ValueError, match=words):
         mrfield.refine(probabilities, **options)
+
+
+@pytest.mark.parametrize(("blur", "noise", "most"), [(0, 0.6, 0.42), (1, 0.15, 1.05)])
+def test_errors_that_neighbours_share_are_mended_or_left_alone(blur, noise, most):
+    """A pixel classifier on smooth features, and a network whose boundaries are a little off."""
+    slips = ndimage.gaussian_filter(
+        np.random.default_rng(0).standard_normal((*TRUTH.shape, 4)), (0.8 + blur, 0.8 + blur, 0)
+    )
+    scores = ndimage.gaussian_filter(np.eye(4)[TRUTH], (blur, blur, 0))
+    chances = special.softmax((3 + 3 * blur) * (scores + noise * slips / slips.std()), axis=-1)
+    assert error(mrfield.refine(chances)) < most * (chances.argmax(axis=-1) != TRUTH).mean()

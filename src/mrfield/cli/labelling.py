@@ -38,7 +38,6 @@ def label_outputs(
 
 def label_outcome(job: Job, result: mrfield.Segmentation) -> Outcome:
     """The products, report and summary of a labelling."""
-
     if job.run:
         job.run.complete(result, job.scan)
 

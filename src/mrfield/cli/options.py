@@ -14,6 +14,7 @@ DATA = Group("Data", sort_key=2)
 MODEL = Group("Model", sort_key=3)
 INFERENCE = Group("Inference", sort_key=4)
 RUNNING = Group("Running", sort_key=5)
+IN_DATA, IN_MODEL, IN_INFERENCE = (Parameter(group=group) for group in (DATA, MODEL, INFERENCE))
 
 
 def _one_per_axis(hint: Any, tokens: Sequence[Token]) -> list[Any]:

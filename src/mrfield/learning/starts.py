@@ -1,7 +1,5 @@
 """First labellings to fit from. Each suits some images; the predictive score picks among them."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -18,14 +16,8 @@ _MOST_POINTS = 2048
 _RARE_POWER = 0.25  # on the bins' counts, so that a rare class pulls nearly as hard as a common one
 
 
-def starts(image: Observation, classes: int) -> Iterator[NDArray[np.uint8]]:
-    """Labellings from clustering the values, their local means and, last, their local variance."""
-    features = Starts(image)
-    return (features.labels(index, classes) for index in range(Starts.COUNT))
-
-
 class Starts:
-    """The features that `starts` clusters, kept for any number of classes."""
+    """Labellings from clustering the values, their local means and, last, their local variance."""
 
     _RECIPES = (
         (0, _RARE_POWER),

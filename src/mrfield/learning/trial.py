@@ -15,6 +15,7 @@ from mrfield.learning.starts import Starts
 from mrfield.learning.symptoms import Findings, gridded
 from mrfield.model import Energy, Lattice, LazyCost, Potts
 from mrfield.model.noise import Noise
+from mrfield.model.noise.base import has_settled
 from mrfield.model.observation import Observation
 
 AnyNoise = TypeVar("AnyNoise", bound=Noise)
@@ -137,10 +138,7 @@ class Trial(Generic[AnyNoise]):
             for _ in range(steps):
                 new = new.refit(self.sample.histogram.values, tally)
             self.set_noise(new)
-            moved = np.abs(self.noise.means - old.means) + np.abs(
-                self.noise.deviations - old.deviations
-            )
-            if np.all(moved < precision * old.deviations):
+            if has_settled(old, new, precision):
                 break
 
     def score(self, settle: int = 0, sweeps: int = 16) -> float:

@@ -41,7 +41,7 @@ class Beliefs:
         observed = Observation.of(probabilities, mask=mask, spacing=spacing, channel_axis=-1)
         for cells in chunks(observed.data.size // shape[-1]):
             _check_rows(observed, cells)
-        return cls(observed, None if guide is None else _checked_guide(guide, observed.shape))
+        return cls(observed, None if guide is None else checks.guide_image(guide, observed.shape))
 
     def rows(self, cells: slice = slice(None)) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """Some cells' probabilities, shape (K, n), and which cells are sites that have any."""
@@ -104,10 +104,3 @@ def _check_rows(observed: Observation, cells: slice) -> None:
         f"the probabilities of site {site} sum to {totals[first]:.4g}, not 1; the classes must be "
         f"on the last axis, logits need a softmax, and {_ONE_CLASS_HINT}"
     )
-
-
-def _checked_guide(guide: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
-    array = checks.real_array("guide", guide)
-    if shape not in (array.shape, array.shape[:-1]):
-        raise ValueError(f"the guide has shape {array.shape} but the image has shape {shape}")
-    return array.reshape(*shape, -1)

@@ -191,6 +191,12 @@ def _copied(array: NDArray[Any], threads: int) -> NDArray[Any]:
     return copy
 
 
+def may_be_colour(shape: tuple[int, ...], spacing: ArrayLike | None) -> bool:
+    """Whether an array looks like an RGB or RGBA picture, and no spacing says it is a volume."""
+    looks = len(shape) == 3 and shape[-1] in (3, 4) and min(shape[:2]) > 4
+    return looks and np.asarray(spacing).size != 3
+
+
 def checked_channel_axis(
     shape: tuple[int, ...], channel_axis: int | None, spacing: ArrayLike | None
 ) -> int | None:
@@ -205,7 +211,7 @@ def checked_channel_axis(
             f"an image has at most 3 spatial axes, but its shape is {shape}; "
             "if one axis holds channels, name it with channel_axis"
         )
-    if ndim == 3 and shape[-1] in (3, 4) and min(shape[:2]) > 4 and np.asarray(spacing).size != 3:
+    if may_be_colour(shape, spacing):
         raise ValueError(
             f"is the image of shape {shape} in colour, or a volume? Pass channel_axis=-1 for "
             "colour, or spacing=(1, 1, 1) for a volume"

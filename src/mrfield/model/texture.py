@@ -20,12 +20,8 @@ Grid = NDArray[np.float32]
 SCORE_RANGE, SCORE_STEPS = 6.0, 255  # in nats, and in the bytes that hold them
 HALO, _VOLUME_HALO = 20, 18  # cells within which a site's responses depend on others
 
-_SCALES = (
-    0.8,
-    1.6,
-    3.2,
-    6.4,
-)  # a volume has as many sites within a smaller reach, and skips the last
+# A volume has as many sites within a smaller reach, and skips the last.
+_SCALES = (0.8, 1.6, 3.2, 6.4)
 _POOLS = (1.5, 4.0)
 _LAGS = (1, 2, 4)
 _TRUNCATE = 2.5

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from mrfield import checks
 from mrfield.inference import Estimator, Settings
 from mrfield.learning.smoothing import SmoothingSearch
-from mrfield.learning.trust import Trust, fit_trust
+from mrfield.learning.trust import Trust
+from mrfield.learning.trust_fit import fit_trust
 from mrfield.model import Energy
 from mrfield.model.beliefs import Beliefs
 from mrfield.progress import ProgressOption, reporting

@@ -20,6 +20,7 @@ from mrfield.learning.trial import Trial
 from mrfield.model import Energy, Potts
 from mrfield.model.length import boundary_length, length_lattice
 from mrfield.model.noise import Gaussian, Mixture, Noise
+from mrfield.model.noise.base import has_settled
 from mrfield.model.observation import Observation
 from mrfield.progress import Progress, ignore
 from mrfield.segmentation.matching import best_step
@@ -175,10 +176,7 @@ def _descend(
     for rounds in range(1, most + 1):
         settings.report(Progress("Cutting", 1 - 0.7**rounds))
         refitted = noise.refit(histogram.values, histogram.tally(estimate.labels, energy.classes))
-        moved = np.abs(refitted.means - noise.means) + np.abs(
-            refitted.deviations - noise.deviations
-        )
-        settled = bool(np.all(moved <= _SETTLED * noise.deviations))
+        settled = has_settled(noise, refitted, _SETTLED)
         if settled or rounds == most:
             break
         noise = refitted

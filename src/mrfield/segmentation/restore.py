@@ -11,7 +11,7 @@ from mrfield.inference import Estimator, Settings
 from mrfield.learning.smoothing import SmoothingSearch
 from mrfield.learning.whiteness import fit_channel_by_whiteness
 from mrfield.model.energy import MOST_CLASSES
-from mrfield.model.observation import Observation
+from mrfield.model.observation import Observation, may_be_colour
 from mrfield.parallel import chunks
 from mrfield.progress import ProgressOption, reporting
 from mrfield.segmentation.channel_fit import ChannelModel, fit_channel
@@ -105,8 +105,7 @@ def _observe(
     pattern: ArrayLike, mask: ArrayLike | None, spacing: ArrayLike | None, nodata: float | None
 ) -> Observation:
     shape = checks.real_array("noisy_labels", pattern).shape
-    coloured = len(shape) == 3 and shape[-1] in (3, 4) and min(shape[:2]) > 4
-    if len(shape) > 3 or (coloured and np.size(spacing) != 3):  # type: ignore[arg-type]
+    if len(shape) > 3 or may_be_colour(shape, spacing):
         raise ValueError(
             f"noisy_labels has shape {shape}, but it needs one value at each site of at most 3 "
             "axes. Number the colours of a picture first, or pass spacing=(1, 1, 1) for a volume"

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from mrfield import checks
+from mrfield.model.lattice import Window
 from mrfield.model.observation import Observation
 from mrfield.parallel import chunks
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
-Window = tuple[slice, ...]
 
 SPAN = 1000.0  # of the bulk of the data, in working units; float32 has room on both sides of it
 _FARTHEST = 1e3 * SPAN  # values are clipped here, where they can only be outliers
@@ -139,7 +139,7 @@ def prepare(
     shape = (1, *image.shape)[-2:]
     known = np.concatenate([image.values(cells)[1] for cells in chunks(math.prod(shape))])
     weight = _weights(confidence, known.reshape(image.shape)).reshape(shape)
-    colours = None if guide is None else _checked_guide(guide, image.shape).reshape(*shape, -1)
+    colours = None if guide is None else checks.guide_image(guide, image.shape).reshape(*shape, -1)
     if not weight.any():
         raise ValueError(
             "there are no data to reconstruct from: every value is NaN, infinite, nodata, "
@@ -180,16 +180,6 @@ def checked_confidence(confidence: ArrayLike, known: Flags) -> NDArray[np.float6
 
 def _weights(confidence: ArrayLike | None, known: Flags) -> NDArray[np.float64]:
     return known.astype(np.float64) if confidence is None else checked_confidence(confidence, known)
-
-
-def _checked_guide(guide: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
-    colours = checks.real_array("guide", guide)
-    if shape not in (colours.shape, colours.shape[:-1]):
-        raise ValueError(
-            f"the guide has shape {colours.shape} but the data have shape {shape}; "
-            "it must be on the same grid, with any channels last"
-        )
-    return colours
 
 
 def _reached(mask: Flags, weight: NDArray[Any]) -> Flags:

@@ -10,10 +10,16 @@ import mrfield
 from mrfield.cli.destinations import ArrayOutput
 from mrfield.cli.jobs import Job, Outcome
 from mrfield.cli.labelling import label_outcome, label_outputs
-from mrfield.cli.options import DATA, MODEL, MainOutput, OtherOutput, Reading, Running, given
+from mrfield.cli.options import (
+    IN_DATA,
+    IN_MODEL,
+    MainOutput,
+    OtherOutput,
+    Reading,
+    Running,
+    given,
+)
 from mrfield.cli.runner import Batch
-
-_IN_MODEL = Parameter(group=MODEL)
 
 
 def mumford_shah(
@@ -24,10 +30,10 @@ def mumford_shah(
     figure: OtherOutput = None,
     summary: OtherOutput = None,
     reading: Reading = Reading(),
-    nodata: Annotated[float | None, Parameter(group=DATA)] = None,
-    regions: Annotated[int, _IN_MODEL, Parameter(alias="-k")] = 2,
-    nu: Annotated[float | None, _IN_MODEL] = None,
-    noise: Annotated[str | None, _IN_MODEL] = None,
+    nodata: Annotated[float | None, IN_DATA] = None,
+    regions: Annotated[int, IN_MODEL, Parameter(alias="-k")] = 2,
+    nu: Annotated[float | None, IN_MODEL] = None,
+    noise: Annotated[str | None, IN_MODEL] = None,
     running: Running = Running(),
 ) -> int:
     """Split images into regions of one mean and one sigma each, with short boundaries.

@@ -11,9 +11,9 @@ import mrfield
 from mrfield.cli.destinations import FIGURE_SUFFIXES, ArrayOutput, DocumentOutput
 from mrfield.cli.jobs import Companion, Job, Outcome, read_input
 from mrfield.cli.options import (
-    DATA,
-    INFERENCE,
-    MODEL,
+    IN_DATA,
+    IN_INFERENCE,
+    IN_MODEL,
     MainOutput,
     OtherOutput,
     Reading,
@@ -22,7 +22,6 @@ from mrfield.cli.options import (
 )
 from mrfield.cli.runner import Batch
 
-_IN_DATA, _IN_MODEL, _IN_INFERENCE = (Parameter(group=g) for g in (DATA, MODEL, INFERENCE))
 _POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz")
 _NAN = float("nan")
 
@@ -40,21 +39,21 @@ def reconstruct(
     summary: OtherOutput = None,
     save_model: OtherOutput = None,
     reading: Reading = Reading(),
-    nodata: Annotated[float | None, _IN_DATA] = None,
-    guide: Annotated[Path | None, _IN_DATA] = None,
-    confidence: Annotated[Path | None, _IN_DATA] = None,
-    columns: Annotated[str | None, _IN_DATA] = None,
-    decimal: Annotated[str | None, _IN_DATA] = None,
-    crs: Annotated[str | None, _IN_DATA] = None,
-    noise: Annotated[float | None, _IN_MODEL] = None,
-    beta: Annotated[float | None, _IN_MODEL] = None,
-    smoothness: Annotated[str | None, _IN_MODEL] = None,
-    lines: Annotated[str | None, _IN_MODEL] = None,
-    levels: Annotated[str | None, _IN_MODEL, Parameter(allow_leading_hyphen=True)] = None,
-    model: Annotated[Path | None, _IN_MODEL] = None,
-    estimator: Annotated[str | None, _IN_INFERENCE] = None,
-    tolerance: Annotated[float | None, _IN_INFERENCE] = None,
-    max_sweeps: Annotated[int | None, _IN_INFERENCE] = None,
+    nodata: Annotated[float | None, IN_DATA] = None,
+    guide: Annotated[Path | None, IN_DATA] = None,
+    confidence: Annotated[Path | None, IN_DATA] = None,
+    columns: Annotated[str | None, IN_DATA] = None,
+    decimal: Annotated[str | None, IN_DATA] = None,
+    crs: Annotated[str | None, IN_DATA] = None,
+    noise: Annotated[float | None, IN_MODEL] = None,
+    beta: Annotated[float | None, IN_MODEL] = None,
+    smoothness: Annotated[str | None, IN_MODEL] = None,
+    lines: Annotated[str | None, IN_MODEL] = None,
+    levels: Annotated[str | None, IN_MODEL, Parameter(allow_leading_hyphen=True)] = None,
+    model: Annotated[Path | None, IN_MODEL] = None,
+    estimator: Annotated[str | None, IN_INFERENCE] = None,
+    tolerance: Annotated[float | None, IN_INFERENCE] = None,
+    max_sweeps: Annotated[int | None, IN_INFERENCE] = None,
     running: Running = Running(),
 ) -> int:
     """Denoise and complete depth maps, elevation models or scattered heights, keeping their steps.

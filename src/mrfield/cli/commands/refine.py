@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 import mrfield
 from mrfield.cli.blocks import Blocks
 from mrfield.cli.destinations import ArrayOutput, DocumentOutput
 from mrfield.cli.jobs import Companion, Job, Outcome
 from mrfield.cli.labelling import label_outcome, label_outputs
 from mrfield.cli.options import (
-    DATA,
-    MODEL,
+    IN_DATA,
+    IN_MODEL,
     Inference,
     MainOutput,
     OtherOutput,
@@ -21,8 +19,6 @@ from mrfield.cli.options import (
     given,
 )
 from mrfield.cli.runner import Batch
-
-_IN_MODEL = Parameter(group=MODEL)
 
 
 def refine(
@@ -37,11 +33,11 @@ def refine(
     measure: OtherOutput = None,
     save_model: OtherOutput = None,
     reading: Reading = Reading(),
-    guide: Annotated[Path | None, Parameter(group=DATA)] = None,
-    beta: Annotated[float | None, _IN_MODEL] = None,
-    connectivity: Annotated[int | None, _IN_MODEL] = None,
-    model: Annotated[Path | None, _IN_MODEL] = None,
-    shared_model: Annotated[bool, _IN_MODEL] = False,
+    guide: Annotated[Path | None, IN_DATA] = None,
+    beta: Annotated[float | None, IN_MODEL] = None,
+    connectivity: Annotated[int | None, IN_MODEL] = None,
+    model: Annotated[Path | None, IN_MODEL] = None,
+    shared_model: Annotated[bool, IN_MODEL] = False,
     inference: Inference = Inference(),
     running: Running = Running(),
     blocks: Blocks = Blocks(),

@@ -4,16 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 import mrfield
 from mrfield.cli.destinations import ArrayOutput
 from mrfield.cli.jobs import Job, Outcome
 from mrfield.cli.labelling import label_outcome, label_outputs
 from mrfield.cli.options import (
-    DATA,
-    INFERENCE,
-    MODEL,
+    IN_DATA,
+    IN_INFERENCE,
+    IN_MODEL,
     Inference,
     MainOutput,
     OtherOutput,
@@ -22,8 +20,6 @@ from mrfield.cli.options import (
     given,
 )
 from mrfield.cli.runner import Batch
-
-_IN_MODEL = Parameter(group=MODEL)
 
 
 def restore(
@@ -36,11 +32,11 @@ def restore(
     figure: OtherOutput = None,
     summary: OtherOutput = None,
     reading: Reading = Reading(),
-    nodata: Annotated[float | None, Parameter(group=DATA)] = None,
-    beta: Annotated[float | None, _IN_MODEL] = None,
-    error_rate: Annotated[float | None, _IN_MODEL] = None,
-    connectivity: Annotated[int | None, _IN_MODEL] = None,
-    fit: Annotated[str | None, Parameter(group=INFERENCE)] = None,
+    nodata: Annotated[float | None, IN_DATA] = None,
+    beta: Annotated[float | None, IN_MODEL] = None,
+    error_rate: Annotated[float | None, IN_MODEL] = None,
+    connectivity: Annotated[int | None, IN_MODEL] = None,
+    fit: Annotated[str | None, IN_INFERENCE] = None,
     inference: Inference = Inference(),
     running: Running = Running(),
 ) -> int:

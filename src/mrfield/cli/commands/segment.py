@@ -12,7 +12,8 @@ from mrfield.cli.destinations import ArrayOutput, DocumentOutput
 from mrfield.cli.jobs import Companion, Job, Outcome
 from mrfield.cli.labelling import label_outcome, label_outputs
 from mrfield.cli.options import (
-    DATA,
+    IN_DATA,
+    IN_MODEL,
     MODEL,
     Inference,
     MainOutput,
@@ -22,8 +23,6 @@ from mrfield.cli.options import (
     given,
 )
 from mrfield.cli.runner import Batch
-
-_IN_MODEL = Parameter(group=MODEL)
 
 
 @Parameter(name="*", group=MODEL)
@@ -72,18 +71,18 @@ def segment(
     measure: OtherOutput = None,
     save_model: OtherOutput = None,
     reading: Reading = Reading(),
-    nodata: Annotated[float | None, Parameter(group=DATA)] = None,
-    fill: Annotated[bool, Parameter(group=DATA)] = False,
-    seeds: Annotated[Path | None, Parameter(group=DATA)] = None,
-    atlas: Annotated[Path | None, Parameter(group=DATA)] = None,
-    classes: Annotated[int | Literal["auto"], _IN_MODEL, Parameter(alias="-k")] = "auto",
-    noise: Annotated[str | None, _IN_MODEL] = None,
-    beta: Annotated[float | None, _IN_MODEL] = None,
-    connectivity: Annotated[int | None, _IN_MODEL] = None,
-    fit: Annotated[str | None, _IN_MODEL] = None,
+    nodata: Annotated[float | None, IN_DATA] = None,
+    fill: Annotated[bool, IN_DATA] = False,
+    seeds: Annotated[Path | None, IN_DATA] = None,
+    atlas: Annotated[Path | None, IN_DATA] = None,
+    classes: Annotated[int | Literal["auto"], IN_MODEL, Parameter(alias="-k")] = "auto",
+    noise: Annotated[str | None, IN_MODEL] = None,
+    beta: Annotated[float | None, IN_MODEL] = None,
+    connectivity: Annotated[int | None, IN_MODEL] = None,
+    fit: Annotated[str | None, IN_MODEL] = None,
     effects: Effects = _CHOSEN,
-    model: Annotated[Path | None, _IN_MODEL] = None,
-    shared_model: Annotated[bool, _IN_MODEL] = False,
+    model: Annotated[Path | None, IN_MODEL] = None,
+    shared_model: Annotated[bool, IN_MODEL] = False,
     inference: Inference = Inference(),
     running: Running = Running(),
     blocks: Blocks = Blocks(),

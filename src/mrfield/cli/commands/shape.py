@@ -12,13 +12,20 @@ import mrfield
 from mrfield.cli import messages
 from mrfield.cli.destinations import FIGURE_SUFFIXES, ArrayOutput, DocumentOutput, Output
 from mrfield.cli.jobs import Companion, Job, Outcome
-from mrfield.cli.options import DATA, MODEL, RUNNING, MainOutput, OtherOutput, Reading, given
+from mrfield.cli.options import (
+    IN_DATA,
+    IN_MODEL,
+    RUNNING,
+    MainOutput,
+    OtherOutput,
+    Reading,
+    given,
+)
 from mrfield.cli.outlines import Fits, image_files, silhouette, silhouettes_in
 from mrfield.cli.runner import Batch
 
 shape = App(name="shape", help="Learn shapes from silhouettes, find them in images and track them.")
 
-_IN_DATA, _IN_MODEL = Parameter(group=DATA), Parameter(group=MODEL)
 _Threads = Annotated[int | None, Parameter(group=RUNNING)]
 _Quiet = Annotated[bool, Parameter(alias="-q", group=RUNNING)]
 
@@ -46,10 +53,10 @@ class Fitting:
         Print only notes and errors.
     """
 
-    prior: Annotated[Path | None, _IN_MODEL] = None
-    weight: Annotated[float | None, _IN_MODEL] = None
-    start: Annotated[Path | None, _IN_DATA] = None
-    nodata: Annotated[float | None, _IN_DATA] = None
+    prior: Annotated[Path | None, IN_MODEL] = None
+    weight: Annotated[float | None, IN_MODEL] = None
+    start: Annotated[Path | None, IN_DATA] = None
+    nodata: Annotated[float | None, IN_DATA] = None
     rng: Annotated[int | None, Parameter(alias="--seed", group=RUNNING)] = None
     threads: _Threads = None
     quiet: _Quiet = False
@@ -101,9 +108,9 @@ def learn(
     *,
     output: MainOutput,
     figure: OtherOutput = None,
-    axes: Annotated[str | None, _IN_DATA] = None,
-    kind: Annotated[str, _IN_MODEL] = "kernel",
-    mirror: Annotated[bool, _IN_MODEL] = False,
+    axes: Annotated[str | None, IN_DATA] = None,
+    kind: Annotated[str, IN_MODEL] = "kernel",
+    mirror: Annotated[bool, IN_MODEL] = False,
     threads: _Threads = None,
     quiet: _Quiet = False,
 ) -> None:
@@ -161,8 +168,8 @@ def fit(
     figure: OtherOutput = None,
     summary: OtherOutput = None,
     reading: Reading = Reading(),
-    probability: Annotated[bool, _IN_DATA] = False,
-    smoothness: Annotated[str | None, _IN_MODEL] = None,
+    probability: Annotated[bool, IN_DATA] = False,
+    smoothness: Annotated[str | None, IN_MODEL] = None,
     fitting: Fitting = _FITTING,
 ) -> int:
     """Outline one object in each image, ignoring clutter and filling in what is hidden.

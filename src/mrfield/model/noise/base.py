@@ -30,6 +30,12 @@ class Noise(Protocol):
         """The best model of this kind if class k holds `weights[i, k]` copies of value i."""
 
 
+def has_settled(old: Noise, new: Noise, precision: float) -> bool:
+    """Whether a refit moved every class by at most `precision` deviations."""
+    moved = np.abs(new.means - old.means) + np.abs(new.deviations - old.deviations)
+    return bool(np.all(moved <= precision * old.deviations))
+
+
 def check_noise(noise: Any, values: Table, channels: int) -> None:
     """Try a user's noise model on some values, and say what is wrong with it."""
     needed = ("means", "deviations", "parameters", "cost", "refit")
