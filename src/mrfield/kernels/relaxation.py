@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from mrfield.kernels.compile import inlined, kernel
 
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 
 _RUN = 1024  # cells whose sums stay in the nearest cache
 
@@ -44,3 +45,28 @@ def relax(
             moved += abs(value - values[i]) > np.float32(tolerance)
             values[i] = value
     return moved
+
+
+@kernel
+def relax_membrane(
+    heights: Doubles, sums: Doubles, weights: Doubles, tension: float, stride: float, sweeps: int
+) -> None:
+    """Over-relax `weights * heights - sums = tension * (the pull of the four neighbours)`.
+
+    Each neighbour pulls with the lesser of the two cells' weights. The last axis of `heights` and
+    `sums` holds channels, and the border of the grid is padding.
+    """
+    for _ in range(sweeps):
+        for i in range(1, weights.shape[0] - 1):
+            for j in range(1, weights.shape[1] - 1):
+                own = weights[i, j]
+                if own == 0:
+                    continue
+                up, down = min(own, weights[i - 1, j]), min(own, weights[i + 1, j])
+                left, right = min(own, weights[i, j - 1]), min(own, weights[i, j + 1])
+                share = 1 / (own + tension * (up + down + left + right))
+                for c in range(heights.shape[2]):
+                    pull = up * heights[i - 1, j, c] + down * heights[i + 1, j, c]
+                    pull += left * heights[i, j - 1, c] + right * heights[i, j + 1, c]
+                    target = (sums[i, j, c] + tension * pull) * share
+                    heights[i, j, c] += stride * (target - heights[i, j, c])

@@ -1,13 +1,14 @@
 """Region terms: each turns a view, and a contour in it, into evidence for the object."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
-from scipy import ndimage, sparse
-from scipy.sparse.linalg import cg
+from numpy.typing import NDArray
+from scipy import ndimage
 
 from mrfield import checks
+from mrfield.kernels.relaxation import relax_membrane
 from mrfield.model.noise import Gaussian, Noise
 from mrfield.model.observation import Observation
 from mrfield.parallel import chunks
@@ -24,6 +25,7 @@ from mrfield.shape.curves import Mask, Reals
 from mrfield.shape.view import Box, View
 
 _MEMBRANE_REACH = 0.2  # of the object's radius
+_MEMBRANE_SWEEPS = 16
 
 
 class Region(Protocol):
@@ -89,20 +91,25 @@ class Membranes:
 def membrane(values: Reals, region: Mask, reach: float) -> tuple[Reals, Reals]:
     """The u of least (values - u)^2 + reach^2 |grad u|^2 in a region, and its slope on each axis.
 
-    Cells beyond the region take both from the nearest cell in it.
+    Cells beyond the region take both from the nearest cell in it. As u is smooth, it is found on
+    boxes of up to half the reach.
     """
-    count = np.count_nonzero(region)
-    numbers = np.where(region, region.cumsum().reshape(region.shape) - 1, -1)
-    down, right = (numbers[:-1], numbers[1:]), (numbers[:, :-1], numbers[:, 1:])
-    pairs = np.hstack([np.reshape(down, (2, -1)), np.reshape(right, (2, -1))])
-    pairs = pairs[:, pairs.min(axis=0) >= 0]
-    links = sparse.csr_array((np.full(pairs.shape[1], reach**2), tuple(pairs)), (count, count))
-    links = links + links.T
-    system = sparse.diags_array(1 + links.sum(axis=1)).tocsr() - links
-    solved = np.stack([cg(system, channel, rtol=3e-3)[0] for channel in values[region].T], axis=1)
-    nearest = ndimage.distance_transform_edt(~region, return_distances=False, return_indices=True)
-    smooth = solved[numbers[tuple(nearest)]]
-    return smooth, np.array(np.gradient(smooth, axis=(0, 1)))[:, nearest[0], nearest[1]]
+    side = max(int(reach / 2), 1)
+
+    def boxed(cells: NDArray[Any]) -> Reals:
+        for axis in (0, 1):
+            cells = np.add.reduceat(cells, np.arange(0, cells.shape[axis], side), axis)
+        return np.pad(cells, ((1, 1), (1, 1), (0, 0)))
+
+    weights, sums = boxed(1.0 * region[..., None]), boxed(values * region[..., None])
+    heights, tension = sums / np.maximum(weights, 1), (reach / side) ** 2
+    stride = 2 / (1 + np.sqrt(1 - (4 * tension / (4 * tension + 1)) ** 2))  # Young's best
+    relax_membrane(heights, sums, weights[..., 0], tension, stride, _MEMBRANE_SWEEPS)
+    nearest = ndimage.distance_transform_edt(weights[..., 0] == 0, None, False, True)
+    smooth = heights[tuple(nearest)]
+    slopes = np.array(np.gradient(smooth, side, axis=(0, 1)))[:, *nearest]
+    rows, columns = (np.arange(length) // side + 1 for length in region.shape)
+    return smooth.take(rows, 0).take(columns, 1), slopes.take(rows, 1).take(columns, 2)
 
 
 @dataclass(frozen=True)
