@@ -119,6 +119,8 @@ def turns(model: SurfaceModel, seed: int, first: int, schedule: Schedule) -> NDA
     table[:, sheet.CORNERS : sheet.MOVES] = potentials % 256
     if not schedule.smoothing:
         table[:, sheet.MOVES :] = _moves(model, np.random.default_rng([seed, first]), (sweeps, 4))
+    if schedule.record:  # moving the lines is most of a sweep's work, and by now they have settled
+        table[1 - first % 2 :: 2, sheet.MOVES :] = 0
     return table
 
 

@@ -84,14 +84,14 @@ def _free_energy(sheet: Sheet, plan: Plan, at: Visit, ring: Ring) -> Lanes:
 def _change_lines(sheet: Sheet, plan: Plan, at: Visit, colour: int) -> tuple[Ring, Lanes]:
     """The ring after a Metropolis move, and 1 where it is as it was, or else 0."""
     ring, gain = load_ring(sheet, at), spread(f32(0), at.lane)
-    if plan.kinds == 1:
+    move = load(sheet.turns, at.turn + MOVES + colour, 0)
+    if plan.kinds == 1 or move == 0:
         return ring, gain + f32(1)
-    proposal = moved(ring, load(sheet.turns, at.turn + MOVES + colour, 0))
-    for move in (load(sheet.turns, at.turn + MOVES + colour, 0), u32(0)):  # a loop compiles once
-        gain = _free_energy(sheet, plan, at, moved(ring, move)) - gain
+    for tried in (move, u32(0)):  # a loop compiles once
+        gain = _free_energy(sheet, plan, at, moved(ring, tried)) - gain
     key, second_key = _keys(sheet, at, 0)
     accepted = log(uniform(key, second_key, _counter(at))) * rule(sheet, at, HEAT) < gain
-    chosen = either(accepted, proposal, ring)
+    chosen = either(accepted, moved(ring, move), ring)
     return chosen, f32(same(chosen, ring))
 
 
