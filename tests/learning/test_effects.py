@@ -23,6 +23,19 @@ def error(result, truth=TRUTH):
     return (result.labels != truth).mean()
 
 
+@pytest.mark.parametrize(("radius", "pitch", "ramp"), [(10, 50, 0), (20, 75, 5)])
+def test_dim_objects_are_found_among_far_brighter_ones(radius, pitch, ramp):
+    rng, centres = np.random.default_rng(0), np.zeros((600, 600))
+    brightness = np.exp(rng.uniform(np.log(12), np.log(100), (600 // pitch,) * 2))
+    centres[pitch // 2 :: pitch, pitch // 2 :: pitch] = brightness
+    distance, nearest = ndimage.distance_transform_edt(centres == 0, return_indices=True)
+    glow = ndimage.gaussian_filter(centres[tuple(nearest)] * (distance < radius), radius / 8)
+    image = glow + np.linspace(0, ramp, 600) + rng.normal(0, 1.5, glow.shape)
+    labels = mrfield.segment(image, 2).labels
+    assert np.mean(labels[centres > 0] == 2) > 0.95
+    assert np.mean(labels[distance > 1.3 * radius] == 2) < 0.01
+
+
 def test_a_textbook_image_gets_the_textbook_model():
     result = mrfield.segment(TRUTH + 0.5 * NOISE, 3)
     assert not any(result.model.effects.values())

@@ -201,7 +201,7 @@ class Model(Stored):
             if noise.clipped:
                 remarks.append(f"Values clipped at {_listed(filter(np.isfinite, noise.limits))}")
             if noise.outliers:
-                remarks.append(f"Outliers: {noise.outliers:.2%} of the sites")
+                remarks.append(f"Outliers: {100 * noise.outliers:.2g}% of the sites")
             if effects["partial_volume"]:
                 remarks.append("Partial volume at boundaries")
             if effects["mixture"]:

@@ -23,8 +23,9 @@ from mrfield.model.observation import Observation
 _FEWEST_INSIDE = 0.03  # of a class; thinner classes are measured on all their sites
 _ENOUGH = 8192  # sites to measure a class on
 _NEAREST_SPLIT = 0.19
-_THICK_TO_THIN = (0.5, 0.75)  # ramp sites for each site of a class
+_THICK_TO_THIN = (0.38, 0.56)  # ramp sites for each site of a class
 _LEAN = 1.3
+_MOST_SKEW, _LEAST_KEPT = 3.0, 0.2
 _SLIGHT = 0.02  # of the step between classes: a variation too small to matter
 _CLEAR = 7.0  # deviations between classes, at which neighbours have nothing to add
 _STRENGTH = 4.5
@@ -119,8 +120,12 @@ class Profile:
         above, below = (
             np.sqrt(np.maximum(side**2 - self.grain**2, 0)) for side in (self.above, self.below)
         )
-        up, down = above[low], below[high]
-        # Brightness varies both ways; a spread on one side only is the foot of the ramp.
+        # Brightness varies both ways. A spread on one side only is the foot of the ramp, or
+        # members of the other class that the split has cut off.
+        up, down = (
+            np.minimum(facing, np.hypot(_MOST_SKEW * behind, _LEAST_KEPT * facing))
+            for facing, behind in ((above[low], below[low]), (below[high], above[high]))
+        )
         up, down = (
             np.where(up > down, np.clip(below[low], down, up), up),
             np.where(down > up, np.clip(above[high], up, down), down),
@@ -134,23 +139,27 @@ class Profile:
 
 
 def _ramps(grid: Table, labels: Labels, levels: Table) -> Table:
-    """Each boundary's size times its width, which is the step between levels over the slope."""
+    """Each boundary's size times its width, which is the step between levels over the slope.
+
+    Faces count by their slope, or a ragged boundary across a plateau would pass for a vast ramp.
+    """
     classes = len(levels)
-    faces, climbs = np.zeros((2, classes * classes))
+    climbs, squares = np.zeros((2, classes * classes))
     flat, values = labels.reshape(-1), grid.reshape(-1)
+    unit = np.ptp(levels) or 1.0
     for axis in range(labels.ndim):
         step = math.prod(labels.shape[axis + 1 :])
         (here,) = np.nonzero(flat[step:] != flat[:-step])
         inside = here // step % labels.shape[axis] < labels.shape[axis] - 1
         here = here[inside & (np.maximum(flat[here], flat[here + step]) < classes)]
         pairs = flat[here].astype(np.intp) * classes + flat[here + step]
-        faces += np.bincount(pairs, minlength=len(faces))
-        climbs += np.bincount(pairs, np.abs(values[here + step] - values[here]), len(faces))
-    faces, climbs = (x.reshape(classes, -1) + x.reshape(classes, -1).T for x in (faces, climbs))
-    steps = np.abs(np.subtract.outer(levels, levels))
-    return np.asarray(
-        np.divide(faces**2 * steps, climbs * grid.ndim, out=0 * faces, where=climbs > 0)
-    )
+        slopes = np.minimum(np.abs(values[here + step] - values[here]) / unit, 1)
+        climbs += np.bincount(pairs, slopes, len(climbs))
+        squares += np.bincount(pairs, slopes**2, len(climbs))
+    climbs, squares = (x.reshape(classes, -1) + x.reshape(classes, -1).T for x in (climbs, squares))
+    slope = np.maximum(squares, 1e-100) / np.maximum(climbs, 1e-100)
+    steps = np.abs(np.subtract.outer(levels, levels)) / unit
+    return np.asarray(climbs / slope * steps / slope / grid.ndim)
 
 
 def interior(labels: Labels) -> NDArray[np.bool_]:

@@ -10,6 +10,7 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from mrfield.plots.colours import OUTSIDE, displayable
@@ -75,7 +76,8 @@ def add_scale(figure: Figure, column: NDArray[Any], shown: ScalarMappable, label
     """A colour bar of fixed thickness under a column."""
     below = column[-1].inset_axes((0.05, 0, 0.9, 1))
     below.set_axes_locator(lambda _, renderer: _strip_below(figure, column[-1]))
-    return figure.colorbar(shown, cax=below, orientation="horizontal", label=label)
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10])  # few enough for long numbers
+    return figure.colorbar(shown, cax=below, orientation="horizontal", label=label, ticks=ticks)
 
 
 def _strip_below(figure: Figure, axes: Axes) -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from mrfield.checks import axis_spacing
 from mrfield.plots.colours import as_float, class_colours
 from mrfield.plots.panels import add_scale, new_figure, panel_grid, show, show_input
-from mrfield.plots.views import View, views_of
+from mrfield.plots.views import View, channels_last, views_of
 
 _DOUBT = "chance that the label is wrong"
 _MOST_TICKS = 12
@@ -56,15 +56,8 @@ def segmentation_figure(
     matplotlib.figure.Figure
         Save it with ``savefig``; a notebook shows it.
     """
-    values = np.asanyarray(image)
-    if channel_axis is not None:
-        values = np.moveaxis(values, channel_axis, -1)
     shape = result.labels.shape
-    if shape != (values.shape if channel_axis is None else values.shape[:-1]):
-        raise ValueError(
-            f"the labels have shape {shape} but the image has shape {np.shape(image)} "
-            f"with channel_axis={channel_axis}"
-        )
+    values = channels_last(image, channel_axis, shape)
     steps = axis_spacing(spacing, len(shape))
     if len(shape) == 1:
         return _signal_figure(values, result, steps[0], title)

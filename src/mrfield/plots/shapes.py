@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from mrfield.checks import axis_spacing, real_number
 from mrfield.plots.colours import displayable
 from mrfield.plots.panels import new_figure, panel_grid, show, show_input
-from mrfield.plots.views import View, views_of
+from mrfield.plots.views import View, channels_last, views_of
 from mrfield.shape.curves import Reals
 from mrfield.shape.prior import ShapePrior
 from mrfield.shape.result import ShapeFit
@@ -184,14 +184,7 @@ def tracking_animation(
 def _plane(
     image: ArrayLike, fit: ShapeFit, spacing: ArrayLike | None, channel_axis: int | None
 ) -> tuple[NDArray[Any], View]:
-    values = np.asanyarray(image)
-    if channel_axis is not None:
-        values = np.moveaxis(values, channel_axis, -1)
-    if fit.shape != (values.shape if channel_axis is None else values.shape[:-1]):
-        raise ValueError(
-            f"the fit is on shape {fit.shape} but the image has shape {np.shape(image)} "
-            f"with channel_axis={channel_axis}"
-        )
+    values = channels_last(image, channel_axis, fit.shape)
     everywhere = np.broadcast_to(np.True_, fit.shape)
     return values, views_of(everywhere, axis_spacing(spacing, 2), upright=False)[0]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 # A panel has fewer pixels than this, so drawing more would only cost time.
 _MOST_PIXELS_A_SIDE = 1200
@@ -33,6 +33,21 @@ class View:
         """This plane of `array`, as rows from top to bottom."""
         plane = array[self.index]
         return plane.swapaxes(0, 1)[::-1] if self.upright else plane
+
+
+def channels_last(
+    image: ArrayLike, channel_axis: int | None, shape: tuple[int, ...]
+) -> NDArray[Any]:
+    """An input, checked against the `shape` of its result."""
+    values = np.asanyarray(image)
+    if channel_axis is not None:
+        values = np.moveaxis(values, channel_axis, -1)
+    if shape != (values.shape if channel_axis is None else values.shape[:-1]):
+        raise ValueError(
+            f"the result has shape {shape} but the image has shape {np.shape(image)} "
+            f"with channel_axis={channel_axis}"
+        )
+    return values
 
 
 def views_of(inside: NDArray[np.bool_], spacing: tuple[float, ...], upright: bool) -> list[View]:
