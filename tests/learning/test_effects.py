@@ -7,6 +7,7 @@ from scipy import ndimage
 from skimage import data
 
 import mrfield
+from mrfield.learning.sketch import Profile
 
 SHAPE = (128, 128)
 TRUTH = blobs(SHAPE, 3, grain=7)[1]
@@ -148,3 +149,13 @@ def test_everything_at_once_on_small_grids_with_holes(shape, options):
         assert np.isfinite(result.fractions).all()
         assert np.isfinite(result.shading).all()
         assert error(result, truth) < 0.15
+
+
+def test_a_split_leans_away_from_a_varied_outer_class_but_not_from_a_middle_one():
+    def splits(spreads):
+        sides, levels = np.array(spreads, float), np.array([[0.0], [100], [200]])
+        plain = np.ones(3), np.full(3, 1e4), np.zeros((3, 3))
+        return Profile(levels, sides[:, None], sides, sides, *plain).splits()
+
+    assert splits([3, 3, 20])[1] < 130
+    np.testing.assert_allclose(splits([3, 20, 3]), [50, 150])

@@ -130,6 +130,8 @@ class Profile:
             np.where(up > down, np.clip(below[low], down, up), up),
             np.where(down > up, np.clip(above[high], up, down), down),
         )
+        # A class between two others has a ramp on each side, so its spread proves nothing.
+        up[1:], down[:-1] = np.minimum(up, down)[1:], np.minimum(up, down)[:-1]
         grain = np.minimum(self.grain[low], self.grain[high])
         common = np.hypot(grain, _SLIGHT * np.diff(self.levels[order, 0]))
         up, down = np.hypot(up, common), np.hypot(down, common)
