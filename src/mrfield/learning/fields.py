@@ -63,13 +63,14 @@ class Smoother:
             trusted = design.T / (
                 1 + np.square(misfit / (2 * np.median(misfit) + 1e-6 * misfit.max() + 1e-300))
             )
-            fitted = np.linalg.lstsq(trusted @ design, trusted @ rises)[0]
+            normal = np.einsum("in,nj->ij", trusted, steps)
+            fitted = np.linalg.lstsq(normal[:, :-1], normal[:, -1])[0]
         trend = terms @ fitted
         return np.asarray(np.clip(trend, trend[full].min(), trend[full].max()) - trend[full].mean())
 
     def trend(self, sums: Table, weights: Table) -> Table:
         """The polynomial nearest to `sums / weights`."""
-        normal = (self._terms * weights.reshape(-1)) @ self._terms.T
+        normal = np.einsum("in,jn->ij", self._terms * weights.reshape(-1), self._terms)
         normal += np.eye(len(normal)) * (1e-6 * normal[0, 0] + 1e-300)
         trend = np.linalg.solve(normal, self._terms @ sums.reshape(-1)) @ self._terms
         seen = trend[weights.reshape(-1) > 0]  # a polynomial runs wild beyond its data

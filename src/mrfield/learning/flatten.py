@@ -110,7 +110,7 @@ class Flattener:
         extra = np.clip(ratios - 1, -1, 4) * shading.gain(fit.field)[:, 0]
         extra = own * (extra - np.median(extra[own]))
         contrast = smoother.detail(
-            smoother.pool(extra), smoother.pool(own), _UNEVEN * extra @ extra
+            smoother.pool(extra), smoother.pool(own), _UNEVEN * np.square(extra).sum()
         )
         knots = np.stack([shading.knots[..., 0], np.clip(contrast, _FADED, _STAINED)], axis=-1)
         return self._relabelled(replace(shading, knots=knots), fit.profile)
@@ -138,11 +138,8 @@ class Flattener:
         for _ in range(_MOST_ROUNDS):
             before = fit.field
             fit = self._relabelled(self._refitted(fit, fixed=fixed), fit.profile, fixed=fixed)
-            change = (fit.field - before)[::7, : len(self._floor)] / fit.profile.pooled
-            if (
-                np.square(change).mean(axis=1) @ self._view.known[::7]
-                < _SETTLED**2 * self._view.known[::7].sum()
-            ):
+            change = (fit.field - before)[self._view.known, : len(self._floor)][::7]
+            if np.square(change / fit.profile.pooled).mean() < _SETTLED**2:
                 break
         return fit
 
@@ -168,7 +165,7 @@ class Flattener:
             gain = (1 + slopes[c] * (levels - anchors[c]))[owners]
             weights *= gain
             sums, mass = (view.smoother.pool(weights * term, sites) for term in (offsets, gain))
-            new = view.smoother.fit(sums, mass, float(trust @ squares), finest)
+            new = view.smoother.fit(sums, mass, float((trust * squares).sum()), finest)
             knots[..., c] = new if fixed else new - np.sum(new * mass) / (mass.sum() + 1e-300)
         return replace(shading, knots=knots, anchor=anchors, slope=slopes)
 

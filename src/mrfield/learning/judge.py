@@ -81,7 +81,6 @@ class Judge:
         return max(together / alone, 0.0)
 
 
-# These avoid BLAS, whose threads would spin on the cores that the chain needs.
 def _by_class(weights: Floats, factors: NDArray[Any]) -> Floats:
     return np.asarray(np.einsum("kn,n->k", weights, factors.astype(np.float32, copy=False)))
 

@@ -74,7 +74,7 @@ def _summary(patch: Observation) -> tuple[float, float, float, float]:
     values, known = patch.values()
     if not known.any():
         return 0, 0, 0, 0
-    level = np.where(known, values @ np.ones(patch.channels), 0)
+    level = np.where(known, np.einsum("nc->n", values), 0)
     count, mean = int(np.count_nonzero(known)), level.sum() / np.count_nonzero(known)
     local = ((level - mean) * known).reshape(patch.shape)
     side = round(_BOX_CELLS ** (1 / local.ndim))

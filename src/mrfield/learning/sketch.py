@@ -216,7 +216,7 @@ class Sketcher:
             shifts = (profile.splits(lean) - middles) / scale * np.diff(levels[order, 0])
             offsets[order[1:]] += np.cumsum(shifts)
         scaled = np.clip((values - profile.levels[0]) / scale, -1e6, 1e6).astype(np.float32)
-        cost = np.dot(-levels.astype(np.float32), scaled.T)
+        cost = np.einsum("kc,nc->kn", -levels.astype(np.float32), scaled)
         cost += offsets[:, None].astype(np.float32)
         cost *= self._known
         if self._image.guided:
