@@ -28,6 +28,7 @@ _LEAN = 1.3
 _MOST_SKEW, _LEAST_KEPT = 3.0, 0.2
 _SLIGHT = 0.02  # of the step between classes: a variation too small to matter
 _CLEAR = 7.0  # deviations between classes, at which neighbours have nothing to add
+_MURKY = 2.5  # and below which whole regions can start in the wrong class
 _STRENGTH = 4.5
 
 
@@ -224,8 +225,10 @@ class Sketcher:
         lazy = LazyCost(len(cost), lambda cells: cost[:, cells].T)
         energy = Energy(self._lattice, lazy, self._prior)
         chain = Chain(energy, seed=self._seed, threads=1, layout=self._layout)
-        if profile.gaps.min() < _CLEAR:
+        if profile.gaps.min() < _MURKY:
             warm_up(chain, 8)
+        elif profile.gaps.min() < _CLEAR:
+            chain.run(8, record=False)
         return self.on_known(chain.labels)
 
     def on_known(self, labels: Labels) -> Labels:
