@@ -81,11 +81,8 @@ def depth_dense(bench: Bench) -> None:
     times = run_mrfield(bench, problems, max_rmse=0.21)
     run_peer(bench, "total variation", partial(peers.total_variation, weight=1), problems)
     with bench.optional("mumfordshah2d"):
-        # It is slow, so it gets the smallest scene only.
-        seconds = run_peer(
-            bench, f"mumfordshah2d on {SCENES[-1]}", peers.mumford_shah, problems[-1:]
-        )
-        bench.figure("speed against mumfordshah2d", seconds / times[-1], "x", at_least=30)
+        seconds = run_peer(bench, "mumfordshah2d", peers.mumford_shah, problems)
+        bench.figure("speed against mumfordshah2d", seconds / fmean(times), "x", at_least=30)
 
 
 def _sparse_case(bench: Bench, problems: list[Scene], max_rmse: float) -> None:

@@ -18,7 +18,7 @@ from mrfield.progress import Progress
 _FITTING_SITES = 1 << 15
 _MOST_FLOOR = 0.2
 _WHITE = 0.15  # neighbours' errors that correlate less than this count as independent
-_TAKEN_BACK = 0.7  # of the class frequencies; all of it would lift rare classes too far
+_TAKEN_BACK = 0.4  # of the class frequencies; all of it would lift rare classes too far
 _CRITICAL_STRENGTH = 4.0
 _USUAL_HARM, _SLIGHT_HARM = 0.3, 0.02  # of the errors that a classifier expects of itself
 _HARM_FOR_A_SPECK = 4
