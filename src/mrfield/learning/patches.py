@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrfield.inference.layout import evenly_spread
-from mrfield.model.lattice import Window
+from mrfield.model.lattice import Window, box_sums
 from mrfield.model.observation import Observation
 from mrfield.model.tiling import tiling
 from mrfield.parallel import parallel_map
@@ -78,8 +78,7 @@ def _summary(patch: Observation) -> tuple[float, float, float, float]:
     count, mean = int(np.count_nonzero(known)), level.sum() / np.count_nonzero(known)
     local = ((level - mean) * known).reshape(patch.shape)
     side = round(_BOX_CELLS ** (1 / local.ndim))
-    for axis, length in enumerate(patch.shape):
-        local = np.add.reduceat(local, np.arange(0, length, side), axis) / side
+    local = box_sums(local, side, local.ndim) / side**local.ndim
     return count, mean, mean + local.min(), mean + local.max()
 
 

@@ -19,6 +19,7 @@ from mrfield.learning.patches import mosaic
 from mrfield.learning.smoothing import Smoothing, SmoothingSearch
 from mrfield.model import Energy, Potts
 from mrfield.model.channel import Channel
+from mrfield.model.lattice import box_sums
 from mrfield.model.noise import Gaussian, Noise
 from mrfield.model.noise.base import Table
 from mrfield.model.observation import Observation
@@ -72,10 +73,8 @@ def whiteness(residuals: Table, known: NDArray[np.bool_]) -> float:
     Differences are relative, and a block that is partly known counts for that part.
     """
     side = round(_BLOCK_SITES ** (1 / max(sum(length > 1 for length in known.shape), 1)))
-    sums, counts = np.where(known, residuals, 0.0), known.astype(np.float64)
-    for axis, length in enumerate(known.shape):
-        starts = np.arange(0, length, side)
-        sums, counts = np.add.reduceat(sums, starts, axis), np.add.reduceat(counts, starts, axis)
+    sums = box_sums(np.where(known, residuals, 0.0), side, known.ndim)
+    counts = box_sums(known.astype(np.float64), side, known.ndim)
     if not sums.any():
         return -math.inf
     sums, counts = sums[counts > 0], counts[counts > 0]

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -131,3 +132,10 @@ def end_windows(offset: Offset) -> tuple[Window, Window]:
     """The windows of the cells that have a neighbour at `offset`, and of those neighbours."""
     ends = {1: slice(None, -1), 0: slice(None), -1: slice(1, None)}
     return tuple(ends[step] for step in offset), tuple(ends[-step] for step in offset)
+
+
+def box_sums(cells: NDArray[Any], side: int, ndim: int) -> NDArray[np.float64]:
+    """Sums over boxes of `side` cells along the first `ndim` axes. The last boxes may be short."""
+    for axis in range(ndim):
+        cells = np.add.reduceat(cells, np.arange(0, cells.shape[axis], side), axis)
+    return cells

@@ -1,14 +1,14 @@
 """Region terms: each turns a view, and a contour in it, into evidence for the object."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from mrfield import checks
 from mrfield.kernels.relaxation import relax_membrane
+from mrfield.model.lattice import box_sums
 from mrfield.model.noise import Gaussian, Noise
 from mrfield.model.observation import Observation
 from mrfield.parallel import chunks
@@ -95,13 +95,10 @@ def membrane(values: Reals, region: Mask, reach: float) -> tuple[Reals, Reals]:
     boxes of up to half the reach.
     """
     side = max(int(reach / 2), 1)
-
-    def boxed(cells: NDArray[Any]) -> Reals:
-        for axis in (0, 1):
-            cells = np.add.reduceat(cells, np.arange(0, cells.shape[axis], side), axis)
-        return np.pad(cells, ((1, 1), (1, 1), (0, 0)))
-
-    weights, sums = boxed(1.0 * region[..., None]), boxed(values * region[..., None])
+    weights, sums = (
+        np.pad(box_sums(cells * region[..., None], side, 2), ((1, 1), (1, 1), (0, 0)))
+        for cells in (1.0, values)
+    )
     heights, tension = sums / np.maximum(weights, 1), (reach / side) ** 2
     stride = 2 / (1 + np.sqrt(1 - (4 * tension / (4 * tension + 1)) ** 2))  # Young's best
     relax_membrane(heights, sums, weights[..., 0], tension, stride, _MEMBRANE_SWEEPS)
